@@ -1,0 +1,48 @@
+// What goes on record. An empty or zero member is left out of the line.
+#pragma once
+
+#include "base/buffer.h"
+#include "http/host.h"
+#include "http/reason.h"
+
+enum {
+    RECORD_ID_SIZE = 25
+};
+
+enum record_kind {
+    RECORD_REQUEST,
+    RECORD_TUNNEL,
+    RECORD_EVENT,
+};
+
+// Slices may hold any bytes: they are escaped, and tokens and placeholders in them are masked.
+struct record {
+    int64_t time_ms; // when it began
+    char id[RECORD_ID_SIZE];
+    enum record_kind kind;
+    struct slice task, tenant, policy;
+    const char *config;
+    struct fault fault; // gives `outcome`, `reason` and `detail`
+
+    // A request or tunnel:
+    const struct endpoint *client;
+    struct slice method, scheme;
+    const struct destination *destination;
+    struct slice path;
+    struct slice query; // only its names and its length are written
+    const char *protocol, *rule, *secret, *secret_withheld;
+    const struct address *address;
+    unsigned status;
+    uint64_t bytes_up, bytes_down; // of bodies; written even when 0
+    int64_t duration_us;           // likewise
+
+    // An event:
+    const char *event; // "task_created"
+    struct slice by;   // who did it
+};
+
+// A fresh ID that tells a sandbox nothing about other traffic. No system call in most calls.
+void record_new_id(char id[RECORD_ID_SIZE]);
+
+// Appends one line of valid UTF-8 JSON.
+void record_format(struct buffer *out, const struct record *record);

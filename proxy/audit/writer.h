@@ -1,0 +1,32 @@
+// The audit log's writing side. A thread of its own does the disk work; each other thread hands
+// it records through a lane, and never waits for the disk.
+#pragma once
+
+#include "audit/record.h"
+#include "base/error.h"
+
+struct audit_writer;
+struct audit_lane;
+
+enum audit_health {
+    AUDIT_FULL,    // too much is waiting: start nothing that would need another record
+    AUDIT_FAILING, // the disk refuses writes: refuse requests, whose records can still wait
+    AUDIT_HEALTHY,
+};
+
+// Opens a new log file in `directory`, and keeps `config_copy` there under `config_hash`.
+MUST_USE struct audit_writer *audit_writer_open(const char *directory, const char *config_hash,
+                                                struct slice config_copy, struct error *error);
+
+// Writes what is waiting and frees the writer and its lanes. False if records were lost.
+MUST_USE bool audit_writer_close(struct audit_writer *writer, struct error *error);
+
+// A lane serves one thread at a time, and belongs to the writer. NULL when there is no memory.
+MUST_USE struct audit_lane *audit_lane_new(struct audit_writer *writer);
+
+// Cheap enough for every request.
+enum audit_health audit_health(struct audit_lane *lane);
+
+// Takes the record whatever the health, and has it in the file well within a second if the disk
+// allows.
+void audit_write(struct audit_lane *lane, const struct record *record);

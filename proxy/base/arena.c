@@ -1,0 +1,89 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef TOLLHOUSE_SANITIZE
+enum {
+    BLOCK_ROOM = 0
+}; // a block per allocation, so that each has its own red zones
+#else
+enum {
+    BLOCK_ROOM = 4096
+};
+#endif
+
+struct arena_block {
+    struct arena_block *next;
+    alignas(max_align_t) char bytes[];
+};
+
+static char *add_block(struct arena *arena, size_t room) {
+    struct arena_block *block = malloc(sizeof *block + room);
+    if (!block)
+        return NULL;
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return block->bytes;
+}
+
+static void *take(struct arena *arena, size_t size) {
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    if (size >= BLOCK_ROOM / 2)
+        return add_block(arena, size);
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->next || size > arena->room) {
+        char *fresh = add_block(arena, BLOCK_ROOM);
+        if (!fresh)
+            return NULL;
+        arena->next = fresh;
+        arena->room = BLOCK_ROOM;
+    }
+    char *taken = arena->next;
+    arena->next += size;
+    arena->room -= size;
+    return taken;
+}
+
+void *arena_allocate(struct arena *arena, size_t count, size_t size) {
+    size_t total = 0;
+    void *memory = __builtin_mul_overflow(count, size, &total) ? NULL : take(arena, total);
+    return memory ? memset(memory, 0, total) : NULL;
+}
+
+char *arena_copy(struct arena *arena, struct slice text) {
+    char *copy = take(arena, text.length + 1);
+    if (!copy)
+        return NULL;
+    if (text.length)
+        memcpy(copy, text.data, text.length);
+    copy[text.length] = '\0';
+    return copy;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = length < 0 ? NULL : take(arena, (size_t)length + 1);
+    if (!text)
+        return NULL;
+    va_start(arguments, format);
+    (void)vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_free(struct arena *arena) {
+    struct arena_block *block = arena->blocks;
+    *arena = (struct arena){0};
+    while (block) {
+        struct arena_block *next = block->next;
+        free(block);
+        block = next;
+    }
+}

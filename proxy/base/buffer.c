@@ -1,0 +1,136 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    BLOCK_SIZE = BUFFER_PAYLOAD + 2048,
+    POOL_SIZE = 256
+};
+
+#ifdef TOLLHOUSE_SANITIZE
+static const size_t pool_limit = 0; // reuse would hide a use after free
+#else
+static const size_t pool_limit = POOL_SIZE;
+#endif
+
+static _Thread_local struct {
+    char *blocks[POOL_SIZE];
+    size_t count;
+} pool;
+
+static char *take_storage(size_t capacity) {
+    return capacity == BLOCK_SIZE && pool.count ? pool.blocks[--pool.count] : malloc(capacity);
+}
+
+static void release_storage(struct buffer *buffer) {
+    if (buffer->capacity == BLOCK_SIZE && pool.count < pool_limit)
+        pool.blocks[pool.count++] = buffer->storage;
+    else
+        free(buffer->storage);
+    *buffer = (struct buffer){.failed = buffer->failed};
+}
+
+static bool make_room(struct buffer *buffer, size_t count) {
+    struct slice contents = buffer_slice(buffer);
+    if (count > SIZE_MAX / 4 - contents.length)
+        return false;
+    size_t capacity = buffer->capacity ? buffer->capacity : BLOCK_SIZE;
+    while (capacity < contents.length + count)
+        capacity *= 2;
+    char *storage = capacity == buffer->capacity ? buffer->storage : take_storage(capacity);
+    if (!storage)
+        return false;
+    if (contents.length)
+        memmove(storage, contents.data, contents.length);
+    if (storage != buffer->storage)
+        release_storage(buffer);
+    *buffer = (struct buffer){.storage = storage, .end = contents.length, .capacity = capacity};
+    return true;
+}
+
+char *buffer_reserve(struct buffer *buffer, size_t count) {
+    if (!buffer->failed && (!buffer->storage || count > buffer->capacity - buffer->end))
+        buffer->failed = !make_room(buffer, count);
+    return buffer->failed ? NULL : buffer->storage + buffer->end;
+}
+
+void buffer_commit(struct buffer *buffer, size_t count) {
+    assert(count <= buffer->capacity - buffer->end);
+    buffer->end += count;
+    if (buffer->start == buffer->end)
+        release_storage(buffer);
+}
+
+void buffer_append(struct buffer *buffer, struct slice bytes) {
+    char *room = bytes.length ? buffer_reserve(buffer, bytes.length) : NULL;
+    if (!room)
+        return;
+    memcpy(room, bytes.data, bytes.length);
+    buffer->end += bytes.length;
+}
+
+void buffer_append_byte(struct buffer *buffer, char byte) {
+    buffer_append(buffer, (struct slice){&byte, 1});
+}
+
+void buffer_append_number(struct buffer *buffer, uint64_t number) {
+    char digits[20];
+    size_t start = sizeof digits;
+    do {
+        digits[--start] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    buffer_append(buffer, (struct slice){digits + start, sizeof digits - start});
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *room = buffer_reserve(buffer, length < 0 ? SIZE_MAX : (size_t)length + 1);
+    if (!room)
+        return;
+    va_start(arguments, format);
+    (void)vsnprintf(room, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    buffer_commit(buffer, (size_t)length);
+}
+
+const char *buffer_string(struct buffer *buffer) {
+    char *room = buffer_reserve(buffer, 1);
+    if (!room)
+        return NULL;
+    *room = '\0';
+    return buffer->storage + buffer->start;
+}
+
+void buffer_consume(struct buffer *buffer, size_t count) {
+    assert(count <= buffer_length(buffer));
+    buffer->start += count;
+    buffer_commit(buffer, 0);
+}
+
+void buffer_truncate(struct buffer *buffer, size_t length) {
+    assert(length <= buffer_length(buffer));
+    buffer->end = buffer->start + length;
+    buffer->failed = false;
+    buffer_commit(buffer, 0);
+}
+
+void buffer_free(struct buffer *buffer) {
+    buffer_truncate(buffer, 0);
+}
+
+void buffer_wipe(struct buffer *buffer) {
+    if (buffer->storage)
+        explicit_bzero(buffer->storage, buffer->capacity);
+    buffer_free(buffer);
+}
+
+void buffer_pool_free(void) {
+    while (pool.count)
+        free(pool.blocks[--pool.count]);
+}

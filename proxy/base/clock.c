@@ -1,0 +1,45 @@
+#include "base/clock.h"
+
+#include <time.h>
+
+enum {
+    SECONDS_LENGTH = sizeof "2027-01-05T09:12:03" - 1
+};
+
+static const int64_t last_moment = 253402300799999; // the end of the year 9999
+
+int64_t clock_now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int64_t clock_steady_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+const char *clock_format_ms(int64_t moment, char text[CLOCK_TEXT_SIZE]) {
+    // gmtime_r() takes a lock that all threads share, so each thread asks once a second.
+    static _Thread_local time_t cached_second = -1;
+    static _Thread_local char cached_text[CLOCK_TEXT_SIZE];
+    moment = moment < 0 ? 0 : moment > last_moment ? last_moment : moment;
+    time_t second = moment / 1000;
+    if (second != cached_second) {
+        struct tm parts;
+        (void)strftime(cached_text, sizeof cached_text, "%Y-%m-%dT%H:%M:%S.000Z",
+                       gmtime_r(&second, &parts));
+        cached_second = second;
+    }
+    memcpy(text, cached_text, CLOCK_TEXT_SIZE);
+    for (size_t i = SECONDS_LENGTH + 3; i > SECONDS_LENGTH; i--, moment /= 10)
+        text[i] = (char)('0' + moment % 10);
+    return text;
+}
+
+const char *clock_format_seconds(int64_t moment, char text[CLOCK_TEXT_SIZE]) {
+    clock_format_ms(moment, text);
+    memcpy(text + SECONDS_LENGTH, "Z", sizeof "Z");
+    return text;
+}

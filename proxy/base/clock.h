@@ -1,0 +1,16 @@
+// Time. A moment is milliseconds since 1970, UTC.
+#pragma once
+
+#include "base/slice.h"
+
+enum {
+    CLOCK_TEXT_SIZE = sizeof "2027-01-05T09:12:03.412Z"
+};
+
+int64_t clock_now_ms(void);
+// For intervals: it never jumps.
+int64_t clock_steady_us(void);
+
+// RFC 3339, as 2027-01-05T09:12:03.412Z and as 2027-01-05T09:12:03Z. Each returns `text`.
+const char *clock_format_ms(int64_t moment, char text[CLOCK_TEXT_SIZE]);
+const char *clock_format_seconds(int64_t moment, char text[CLOCK_TEXT_SIZE]);

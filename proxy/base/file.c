@@ -1,0 +1,97 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool concatenate(char path[PATH_MAX], const char *first, const char *second,
+                        const char *third, struct error *error) {
+    return snprintf(path, PATH_MAX, "%s%s%s", first, second, third) < PATH_MAX ||
+           error_set(error, "the path %.200s... is too long", first);
+}
+
+bool file_join(char path[PATH_MAX], const char *directory, const char *name, struct error *error) {
+    return concatenate(path, directory, "/", name, error);
+}
+
+bool file_exists(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+bool file_read(const char *path, size_t most, struct buffer *contents, struct error *error) {
+    enum {
+        STEP = 16 * 1024
+    };
+    SCOPED(file_close) int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return error_set_errno(error, "cannot open %s", path);
+    for (size_t total = 0; total <= most;) {
+        char *room = buffer_reserve(contents, STEP);
+        if (!room)
+            return error_no_memory(error);
+        ssize_t got = TEMP_FAILURE_RETRY(read(file, room, STEP));
+        if (got < 0)
+            return error_set_errno(error, "cannot read %s", path);
+        buffer_commit(contents, (size_t)got);
+        if (got == 0)
+            return true;
+        total += (size_t)got;
+    }
+    return error_set(error, "%s is larger than %zu bytes", path, most);
+}
+
+static bool write_all(int file, struct slice contents) {
+    while (contents.length) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(file, contents.data, contents.length));
+        if (written < 0)
+            return false;
+        contents = slice_after(contents, (size_t)written);
+    }
+    return true;
+}
+
+bool file_write(const char *path, struct slice contents, mode_t mode, struct error *error) {
+    char draft[PATH_MAX];
+    if (!concatenate(draft, path, ".", "XXXXXX", error))
+        return false;
+    SCOPED(file_close) int file = mkostemp(draft, O_CLOEXEC);
+    if (file < 0)
+        return error_set_errno(error, "cannot create %s", path);
+    if (!write_all(file, contents) || fchmod(file, mode) != 0 || fsync(file) != 0 ||
+        rename(draft, path) != 0) {
+        error_set_errno(error, "cannot write %s", path);
+        unlink(draft);
+        return false;
+    }
+    SCOPED(file_close) int directory = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (directory >= 0 && fsync(directory) == 0) ||
+           error_set_errno(error, "cannot save the directory of %s", path);
+}
+
+bool file_make_directory(const char *path, struct error *error) {
+    char partial[PATH_MAX];
+    if (!concatenate(partial, path, "/", "", error))
+        return false;
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, 0700) != 0 && errno != EEXIST)
+            return error_set_errno(error, "cannot make the directory %s", partial);
+        *slash = '/';
+    }
+    struct stat status;
+    return (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) ||
+           error_set(error, "%s is not a directory", path);
+}
+
+void file_close(int *descriptor) {
+    int saved = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+    errno = saved;
+}

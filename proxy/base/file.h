@@ -1,0 +1,28 @@
+// Whole files. These block, so a worker never calls them.
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+// Writes "DIRECTORY/NAME" to `path`.
+MUST_USE bool file_join(char path[PATH_MAX], const char *directory, const char *name,
+                        struct error *error);
+
+// False only if nothing is at `path`: a file that cannot be examined counts as there.
+bool file_exists(const char *path);
+
+// Appends the file to `contents`. A file of more than `most` bytes is an error.
+MUST_USE bool file_read(const char *path, size_t most, struct buffer *contents,
+                        struct error *error);
+
+// Replaces the file in one step that survives a crash.
+MUST_USE bool file_write(const char *path, struct slice contents, mode_t mode, struct error *error);
+
+// Makes the directory, and its missing parents, with mode 0700. It may exist already.
+MUST_USE bool file_make_directory(const char *path, struct error *error);
+
+// Closes `*descriptor` unless it is negative, and keeps errno. For SCOPED().
+void file_close(int *descriptor);

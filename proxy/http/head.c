@@ -1,0 +1,64 @@
+#include "http/head.h"
+
+const struct field *head_find(const struct head *head, struct slice name) {
+    for (size_t i = 0; i < head->field_count; i++)
+        if (slice_equal_folded(head->fields[i].name, name))
+            return &head->fields[i];
+    return NULL;
+}
+
+void head_remove(struct head *head, struct slice name) {
+    size_t kept = 0;
+    for (size_t i = 0; i < head->field_count; i++)
+        if (!slice_equal_folded(head->fields[i].name, name))
+            head->fields[kept++] = head->fields[i];
+    head->field_count = kept;
+}
+
+struct slice head_path(const struct head *head) {
+    struct slice path, query;
+    slice_split(head->target, '?', &path, &query);
+    return path;
+}
+
+struct slice head_query(const struct head *head) {
+    return slice_after(head->target, head_path(head).length + 1);
+}
+
+bool http_is_token(struct slice text) {
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.data[i];
+        if (!ascii_is_letter(c) && c != '-' && !ascii_is_digit(c) &&
+            !slice_contains(SLICE("!#$%&'*+.^_`|~"), c))
+            return false;
+    }
+    return text.length > 0;
+}
+
+bool http_is_field_value(struct slice text) {
+    for (size_t i = 0; i < text.length; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        if ((c < ' ' && c != '\t') || c == 0x7f)
+            return false;
+    }
+    return true;
+}
+
+bool http_list_contains(struct slice list, struct slice item) {
+    for (struct slice next; slice_next(&list, ',', &next);)
+        if (slice_equal_folded(slice_trim(next), item))
+            return true;
+    return false;
+}
+
+bool http_is_hop_field(struct slice name) {
+    static const struct slice names[] = {
+        SLICE_INIT("Connection"), SLICE_INIT("Content-Length"),   SLICE_INIT("Host"),
+        SLICE_INIT("Keep-Alive"), SLICE_INIT("Proxy-Connection"), SLICE_INIT("Transfer-Encoding"),
+        SLICE_INIT("Upgrade"),    SLICE_INIT("HTTP2-Settings"),
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (slice_equal_folded(name, names[i]))
+            return true;
+    return false;
+}

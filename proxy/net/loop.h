@@ -1,0 +1,49 @@
+// One thread's event loop. Nothing here may be used from another thread, except loop_stop().
+//
+// I/O callbacks only note what happened and wake a job. Jobs run afterwards, one at a time with
+// nothing else on the stack, so a job may free whatever it owns.
+#pragma once
+
+#include <event2/event.h>
+#include <event2/event_struct.h>
+
+#include "base/error.h"
+#include "base/list.h"
+
+struct loop;
+
+struct job {
+    struct list_node node;
+    struct loop *loop;
+    void (*run)(struct job *job);
+};
+
+// Wakes a job after a delay.
+struct timer {
+    struct event event;
+    struct job *job;
+    bool running;
+    bool expired; // until the timer is next started or stopped
+};
+
+MUST_USE struct loop *loop_new(struct error *error);
+void loop_free(struct loop *loop);
+struct event_base *loop_events(struct loop *loop);
+
+// Runs until loop_stop().
+void loop_run(struct loop *loop);
+void loop_stop(struct loop *loop);
+// Runs the jobs that are awake, and those that they wake.
+void loop_run_jobs(struct loop *loop);
+
+void job_init(struct job *job, struct loop *loop, void (*run)(struct job *job));
+// Waking a job that is awake already, or NULL, does nothing.
+void job_wake(struct job *job);
+// Before the job's memory is freed.
+void job_cancel(struct job *job);
+
+void timer_init(struct timer *timer, struct job *job);
+// Restarts a timer that is running. One that cannot be started expires at once.
+void timer_start(struct timer *timer, int64_t milliseconds);
+// Before the timer's memory is freed.
+void timer_stop(struct timer *timer);

@@ -1,0 +1,57 @@
+// Policies and their rules, as data. Immutable once indexed.
+#pragma once
+
+#include "http/host_pattern.h"
+#include "http/path.h"
+
+struct secret; // a policy only ever points at one
+
+enum rule_effect {
+    RULE_DENY,
+    RULE_ALLOW,
+};
+
+// Where allows overlap, the earlier one wins.
+enum protocol {
+    PROTOCOL_HTTP, // TLS is opened and each request judged
+    PROTOCOL_TLS,  // the SNI is checked, and the rest relayed unopened
+    PROTOCOL_TCP,  // any bytes
+};
+
+// A condition that was not given (a count of 0) is met by everything.
+struct rule {
+    enum rule_effect effect;
+    enum protocol protocol;
+    const struct host_pattern *hosts;
+    size_t host_count;
+    const struct slice *methods; // in upper case
+    size_t method_count;
+    bool git_fetch; // `methods: read` also covers the POST that a git fetch makes
+    const struct path_pattern *paths;
+    size_t path_count;
+    struct address_ranges addresses;
+    const struct secret *secret;
+    int64_t until_ms;  // the first moment at which it no longer applies; 0 for never
+    const char *why;   // or NULL
+    const char *place; // "coding.yaml:7"
+};
+
+struct policy {
+    const char *name;
+    const struct rule *rules;
+    size_t rule_count;
+    const struct secret *const *secrets; // each that a rule names, once
+    size_t secret_count;
+    uint32_t connection_limit;
+    struct policy_index *index;
+};
+
+// Two rules that could tie over which secret a request gets.
+struct secret_tie {
+    const struct rule *first, *second;
+};
+
+// Builds `index` from the rules. It fails for lack of memory, or for a tie, which it reports.
+MUST_USE bool policy_index(struct policy *policy, struct arena *arena, struct secret_tie *tie);
+// Frees what the index holds outside the arena. The index may be NULL.
+void policy_free(struct policy *policy);

@@ -1,0 +1,35 @@
+// What happens to the credentials in a request: other people's are refused, and ours goes in.
+#pragma once
+
+#include "http/head.h"
+#include "secret/secret.h"
+
+struct credential_scope {
+    const struct secret *const *secrets; // all that the task's policy uses
+    size_t secret_count;
+    const struct destination *destination;
+    struct slice stem; // of the task's placeholders
+};
+
+// Whether the request may go on. If not, `*offender` names the field or query parameter that holds
+// a credential other than this task's placeholder.
+MUST_USE bool credentials_screen(const struct credential_scope *scope, const struct head *request,
+                                 struct slice *offender);
+
+// Removes from a request's trailers whatever would count as a credential or cookie in its head.
+void credentials_strip_trailers(const struct credential_scope *scope, struct head *trailers);
+
+enum injection {
+    INJECTION_FAILED,             // no memory or no value: the request must not leave
+    INJECTION_NONE,               // there was no secret to put in
+    INJECTION_WITHHELD_CLEARTEXT, // the peer is not verified, and the secret does not allow that
+    INJECTION_WITHHELD_TRACE,     // the reply to TRACE would hand it back
+    INJECTION_DONE,
+};
+
+// Makes `outgoing` from a screened `request`, which is not changed: drops what must not pass, and
+// writes `secret` (which may be NULL) into its slot if it may go to `peer`.
+MUST_USE enum injection credentials_inject(const struct credential_scope *scope,
+                                           const struct secret *secret, const struct peer *peer,
+                                           const struct head *request, struct arena *arena,
+                                           struct head *outgoing);

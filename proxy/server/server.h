@@ -1,0 +1,13 @@
+// A running gateway: start-up, workers, signals and shutdown.
+#pragma once
+
+#include "settings/settings.h"
+
+enum server_end {
+    SERVER_FAILED,
+    SERVER_MISCONFIGURED, // a file that the settings name cannot be used
+    SERVER_STOPPED,
+};
+
+// Serves until SIGTERM or SIGINT. Loads the secrets of `settings` once it is safe to hold them.
+MUST_USE enum server_end server_run(struct settings *settings, struct error *error);

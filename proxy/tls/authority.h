@@ -1,0 +1,17 @@
+// The gateway's certificate authority. Immutable, and shared by all workers.
+#pragma once
+
+#include "base/error.h"
+
+struct authority;
+
+// Loads the operator's CA, whose certificate file may hold a chain. With both paths NULL, uses the
+// one in `state_dir`, which is made on first start.
+MUST_USE struct authority *authority_open(const char *certificate_file, const char *key_file,
+                                          const char *state_dir, struct error *error);
+void authority_free(struct authority *authority);
+
+// Writes the two files that sandboxes trust: `ca_file` with this authority's root alone, and
+// `bundle_file` with that, the system's roots and `extra_roots_file` (which may be NULL).
+MUST_USE bool authority_export(const struct authority *authority, const char *extra_roots_file,
+                               const char *ca_file, const char *bundle_file, struct error *error);

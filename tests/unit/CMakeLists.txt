@@ -1,0 +1,13 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# MODULE_topic.c becomes the test program MODULE_topic, linked against that module.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX MATCH "^[^_]+" module ${name})
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE -Wall -Wextra)
+  target_link_libraries(${name} PRIVATE ${module} PkgConfig::cmocka)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
