@@ -32,7 +32,7 @@ static char *add_block(struct arena *arena, size_t room) {
 static void *take(struct arena *arena, size_t size) {
     if (size > SIZE_MAX / 2)
         return NULL;
-    if (size >= BLOCK_ROOM / 2)
+    if (size + 1 > BLOCK_ROOM / 2)
         return add_block(arena, size);
     size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (!arena->next || size > arena->room) {
