@@ -49,7 +49,7 @@ void *table_get(const struct table *table, struct slice key) {
 
 bool table_put(struct table *table, struct slice key, void *value) {
     assert(value);
-    if (table->count * 2 >= table->capacity && !grow(table))
+    if (table->count * 2 >= table->capacity && !table_get(table, key) && !grow(table))
         return false;
     uint64_t hash = hash_of(table, key);
     struct table_entry *entry = find(table, key, hash);

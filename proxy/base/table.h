@@ -11,7 +11,7 @@ struct table {
 };
 
 void *table_get(const struct table *table, struct slice key);
-// Adds or replaces both key and value. `value` is not NULL. False when there is no memory.
+// Adds, or replaces both key and value. `value` is not NULL. Only adding can run out of memory.
 MUST_USE bool table_put(struct table *table, struct slice key, void *value);
 // Returns the value that was there, or NULL.
 void *table_remove(struct table *table, struct slice key);

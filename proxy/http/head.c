@@ -55,7 +55,7 @@ bool http_is_hop_field(struct slice name) {
     static const struct slice names[] = {
         SLICE_INIT("Connection"), SLICE_INIT("Content-Length"),   SLICE_INIT("Host"),
         SLICE_INIT("Keep-Alive"), SLICE_INIT("Proxy-Connection"), SLICE_INIT("Transfer-Encoding"),
-        SLICE_INIT("Upgrade"),    SLICE_INIT("HTTP2-Settings"),
+        SLICE_INIT("Upgrade"),    SLICE_INIT("HTTP2-Settings"),   SLICE_INIT("TE"),
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (slice_equal_folded(name, names[i]))

@@ -9,7 +9,6 @@ struct field {
     bool sensitive; // holds a secret: never logged, never put in a compression table
 };
 
-// Slices point into the arena of the stream that the head came from.
 struct head {
     // A request:
     struct slice method;
@@ -17,10 +16,12 @@ struct head {
     struct slice authority; // from the target, or else the Host field
     struct slice host;      // the Host field, if the target had an authority too
     struct slice target;    // the path and query as sent, or "*"; empty in CONNECT
+    bool accepts_trailers;
 
     // A response:
     unsigned status;
     struct slice phrase;
+    bool ends_with_tls; // only the way that its TLS session closes can show that the body is whole
 
     // The declared length stays even where no body follows, as in a reply to HEAD.
     bool has_length;

@@ -1,0 +1,95 @@
+#include "h1/client.h"
+
+#include "h1/write.h"
+
+static struct h1_client *client_of(struct stream *stream) {
+    return OWNER_OF(stream, struct h1_client, connection.stream);
+}
+
+static void start_body(struct h1_client *client) {
+    struct h1_connection *connection = &client->connection;
+    struct h1_message *message = &connection->message;
+    struct head *response = &message->head;
+    if (client->is_head || response->status == 204 || response->status == 304)
+        message->framing = H1_NO_BODY;
+    if (response->status == 204 && response->length)
+        response->has_length = false;
+    response->has_body = message->framing != H1_NO_BODY;
+    response->ends_with_tls = message->framing == H1_UNTIL_CLOSE && connection->channel->lower;
+    connection->persistent = message->persistent && message->framing != H1_UNTIL_CLOSE;
+    h1_body_start(&connection->body, message->framing, response->length);
+    client->responded = true;
+}
+
+static struct part read_response_head(struct h1_client *client) {
+    struct h1_connection *connection = &client->connection;
+    struct h1_message *message = &connection->message;
+    arena_free(&connection->arena);
+    client->heard |= channel_fill(connection->channel, BUFFER_PAYLOAD).length > 0;
+    if (!h1_read_head(connection, H1_RESPONSE, &connection->arena))
+        return (struct part){.kind = PART_NOTHING};
+    if (message->fault.reason)
+        return (struct part){.kind = PART_ABORT, .fault = message->fault};
+    if (message->head.status == 101)
+        return part_abort(REASON_BAD_RESPONSE, "it switched protocols without being asked");
+    if (head_is_interim(&message->head))
+        message->head.has_length = message->head.has_body = false;
+    else
+        start_body(client);
+    return (struct part){.kind = PART_HEAD, .head = &message->head};
+}
+
+static struct part receive(struct stream *stream, size_t room) {
+    struct h1_client *client = client_of(stream);
+    struct h1_connection *connection = &client->connection;
+    struct part part = {.kind = PART_NOTHING};
+    if (client->responded)
+        part = h1_read_body(connection, room);
+    else if (room)
+        part = read_response_head(client);
+
+    if (part.kind == PART_NOTHING && connection->received_end && !connection->sent_end) {
+        channel_fill(connection->channel, BUFFER_PAYLOAD);
+        if (connection->channel->input != INPUT_OPEN || channel_is_broken(connection->channel))
+            part = part_abort(REASON_BAD_RESPONSE, "it closed before the request had ended");
+    }
+    if (part.kind == PART_ABORT && part.fault.reason != REASON_OVERLOADED)
+        part.fault.reason = REASON_BAD_RESPONSE;
+    return part;
+}
+
+static void send_part(struct stream *stream, const struct part *part) {
+    struct h1_client *client = client_of(stream);
+    struct h1_connection *connection = &client->connection;
+    if (part->kind != PART_HEAD) {
+        h1_send_body(connection, part);
+        return;
+    }
+    const struct head *request = part->head;
+    client->is_head = head_method_is(request, "HEAD");
+    connection->framing = request->has_length ? H1_SIZED : H1_CHUNKED;
+    if (!request->has_body)
+        connection->framing = H1_NO_BODY;
+    h1_write_request(&connection->channel->out, request, connection->framing);
+}
+
+void h1_client_init(struct h1_client *client, struct channel *channel, const struct limits *limits,
+                    struct job *job) {
+    static const struct stream_type type = {receive, h1_room, send_part, h1_flush};
+    *client = (struct h1_client){0};
+    h1_connection_init(&client->connection, &type, channel, limits, job);
+}
+
+struct stream *h1_client_lend(struct h1_client *client, struct job *job) {
+    client->heard = client->responded = false;
+    h1_connection_reset(&client->connection, job);
+    return &client->connection.stream;
+}
+
+bool h1_client_reclaim(struct h1_client *client, struct job *job) {
+    struct h1_connection *connection = &client->connection;
+    bool reusable = connection->persistent && connection->sent_end && connection->received_end;
+    h1_connection_reset(connection, job);
+    return reusable && channel_flush(connection->channel) &&
+           !channel_is_broken(connection->channel);
+}

@@ -1,0 +1,21 @@
+// HTTP/1.1 towards an upstream: one request at a time, each as a stream.
+#pragma once
+
+#include "h1/connection.h"
+
+struct h1_client {
+    struct h1_connection connection;
+    bool is_head;
+    bool heard;     // any byte of a response
+    bool responded; // with a final head
+};
+
+void h1_client_init(struct h1_client *client, struct channel *channel, const struct limits *limits,
+                    struct job *job);
+
+// The stream for a new request. It wakes `job`.
+struct stream *h1_client_lend(struct h1_client *client, struct job *job);
+
+// Takes the stream back, and wakes `job` from now on. Also call it before freeing.
+// Returns whether both messages were whole and the connection can carry another.
+bool h1_client_reclaim(struct h1_client *client, struct job *job);

@@ -1,0 +1,45 @@
+// HTTP/1 towards a client: one request at a time, each lent out as a stream.
+#pragma once
+
+#include "h1/connection.h"
+
+struct h1_server {
+    struct h1_connection connection;
+    bool discarding; // the rest of a body that nobody wanted
+
+    // The request in hand:
+    bool is_http_1_0, is_head, is_connect;
+    bool awaits_continue;
+    bool responded; // with a final head
+
+    // After the client's end of input:
+    bool closed_mid_response;
+    bool sent_lately;
+    size_t opening_sent; // of the next response
+};
+
+enum h1_server_news {
+    H1_SERVER_FINISHED, // there will be no more requests
+    H1_SERVER_IDLE,
+    H1_SERVER_BUSY, // with part of a request, or with output that the client has yet to take
+    H1_SERVER_REQUEST,
+};
+
+// Between requests it wakes `job`.
+void h1_server_init(struct h1_server *server, struct channel *channel, const struct limits *limits,
+                    struct job *job);
+
+// Looks for the next request, and parses it into `arena`. Once a request has begun there is always
+// one to answer: it has a `fault` if it was malformed, late or cut short.
+MUST_USE enum h1_server_news h1_server_next(struct h1_server *server, struct arena *arena,
+                                            struct head *request, struct fault *fault);
+
+// The stream of that request, from its body on. It wakes `job`.
+struct stream *h1_server_lend(struct h1_server *server, struct job *job);
+// Takes the stream back, if it is lent, and wakes `job` from now on. Also call it before freeing.
+void h1_server_reclaim(struct h1_server *server, struct job *job);
+
+// Makes the request in hand the last on this connection.
+void h1_server_close_after(struct h1_server *server);
+// Stops waiting for the rest of a request that has begun, which gets this fault.
+void h1_server_give_up(struct h1_server *server, struct fault fault);

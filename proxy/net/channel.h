@@ -1,0 +1,70 @@
+// A two-way pipe of bytes: a socket, or a layer such as TLS over another channel.
+//
+// Its buffers outlive any change of protocol, so bytes that arrive early are never lost. It never
+// calls its owner: it wakes the owner's job when there may be input, room or a failure.
+#pragma once
+
+#include "base/buffer.h"
+#include "net/loop.h"
+
+// What comes after the bytes in `in`.
+enum channel_input {
+    INPUT_OPEN,
+    INPUT_ENDED,       // the peer has finished sending
+    INPUT_UNCONFIRMED, // likewise, but without the closing alert that TLS calls for
+    INPUT_FAILED,
+};
+
+struct channel {
+    const struct channel_type *type;
+    struct channel *lower; // owned; NULL in a socket
+    struct job *owner;
+    struct buffer in, out;
+    enum channel_input input;
+    const char *problem; // a constant phrase, once input or output has failed
+    // A peer that has stopped listening may still have said why, so input goes on.
+    bool output_failed;
+    bool congested; // the system will take no more for now
+    bool finishing; // output ends after what is in `out`
+};
+
+struct channel_type {
+    bool (*may_read)(const struct channel *channel);
+    // Returns 0 if there is nothing now, or if it has changed `input`.
+    size_t (*read)(struct channel *channel, char *bytes, size_t room);
+    void (*write)(struct channel *channel);
+    void (*destroy)(struct channel *channel);
+};
+
+// Takes a connected, non-blocking socket, and closes it if there is no memory.
+MUST_USE struct channel *channel_from_socket(int socket, struct job *owner);
+// Closes the socket. Does nothing with NULL.
+void channel_free(struct channel *channel);
+
+void channel_set_owner(struct channel *channel, struct job *owner);
+
+// Reads into `in` until that holds `most` bytes or there is no more for now. Returns `in`.
+struct slice channel_fill(struct channel *channel, size_t most);
+// Whether channel_fill() could change anything.
+bool channel_may_read(const struct channel *channel);
+// For a layer: takes bytes out of its lower channel.
+size_t channel_read(struct channel *channel, char *bytes, size_t room);
+
+// How much more `out` should be given before the peer has caught up.
+size_t channel_room(const struct channel *channel);
+// Writes `out`, and what cannot go now as soon as it can. Returns whether nothing is left.
+bool channel_flush(struct channel *channel);
+// Ends the output after what is in `out`. Input goes on.
+void channel_finish(struct channel *channel);
+// The same, but no layer tells the peer that the end was meant.
+void channel_finish_unconfirmed(struct channel *channel);
+// Drops all that is waiting and resets the connection.
+void channel_abort(struct channel *channel);
+
+// Whether output has failed, in any layer.
+bool channel_is_broken(const struct channel *channel);
+// Asks the system for news without waiting for the loop to bring it.
+void channel_poll(struct channel *channel);
+
+// For the channel types.
+void channel_fail(struct channel *channel, const char *problem);

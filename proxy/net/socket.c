@@ -1,0 +1,98 @@
+#include "net/socket.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "base/file.h"
+
+enum {
+    KEEPALIVE_IDLE_SECONDS = 60,
+    KEEPALIVE_INTERVAL_SECONDS = 15,
+    BACKLOG = 4096
+};
+
+static void set_option(int socket, int level, int name, int value) {
+    setsockopt(socket, level, name, &value, sizeof value);
+}
+
+// Accepted sockets inherit these from their listener.
+static int new_socket(sa_family_t family) {
+    int made = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (made < 0)
+        return -1;
+    set_option(made, IPPROTO_TCP, TCP_NODELAY, 1);
+    // A stream may be silent for hours, so only probes can tell that its peer has vanished.
+    set_option(made, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(made, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    set_option(made, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
+    return made;
+}
+
+int socket_bind(struct endpoint *endpoint, struct error *error) {
+    struct sockaddr_storage storage;
+    struct sockaddr *address = (struct sockaddr *)&storage;
+    socklen_t length = endpoint_to_socket(endpoint, &storage);
+    int made = new_socket(storage.ss_family);
+    if (made >= 0) {
+        set_option(made, SOL_SOCKET, SO_REUSEADDR, 1);
+        if (storage.ss_family == AF_INET6)
+            set_option(made, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+        if (bind(made, address, length) == 0 && getsockname(made, address, &length) == 0 &&
+            endpoint_from_socket(address, endpoint))
+            return made;
+    }
+    char text[ENDPOINT_TEXT_SIZE];
+    error_set_errno(error, "cannot listen on %s", endpoint_format(endpoint, text));
+    file_close(&made);
+    return -1;
+}
+
+bool socket_listen(int socket, struct error *error) {
+    return listen(socket, BACKLOG) == 0 || error_set_errno(error, "cannot listen");
+}
+
+int socket_accept(int listener, struct endpoint *peer) {
+    struct sockaddr_storage storage;
+    socklen_t length = sizeof storage;
+    int accepted =
+        accept4(listener, (struct sockaddr *)&storage, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (accepted >= 0 && !endpoint_from_socket((struct sockaddr *)&storage, peer)) {
+        errno = EAFNOSUPPORT;
+        file_close(&accepted);
+    }
+    return accepted;
+}
+
+int socket_start_connecting(const struct endpoint *endpoint) {
+    struct sockaddr_storage storage;
+    socklen_t length = endpoint_to_socket(endpoint, &storage);
+    int made = new_socket(storage.ss_family);
+    if (made >= 0 && connect(made, (struct sockaddr *)&storage, length) != 0 &&
+        errno != EINPROGRESS)
+        file_close(&made);
+    return made;
+}
+
+int socket_connect_result(int socket) {
+    int code = 0;
+    socklen_t length = sizeof code;
+    return getsockopt(socket, SOL_SOCKET, SO_ERROR, &code, &length) == 0 ? code : errno;
+}
+
+// Addresses come and go, so ask now. Any doubt counts as "ours".
+static bool is_ours(const struct address *address) {
+    struct sockaddr_storage storage;
+    socklen_t length = endpoint_to_socket(&(struct endpoint){.address = *address}, &storage);
+    SCOPED(file_close) int probe = socket(storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return probe < 0 || bind(probe, (struct sockaddr *)&storage, length) == 0 ||
+           errno != EADDRNOTAVAIL;
+}
+
+bool socket_would_reach(const struct endpoint *target, const struct endpoint *listener) {
+    if (target->port != listener->port)
+        return false;
+    return address_is_unspecified(&listener->address)
+               ? is_ours(&target->address)
+               : address_equal(&target->address, &listener->address);
+}

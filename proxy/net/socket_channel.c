@@ -1,0 +1,165 @@
+// The channel at the bottom of every stack.
+//
+// Readiness is level-triggered and stays armed, so a request costs one read, one write and no
+// epoll_ctl(). Only when the loop reports input that nobody took since last time is it disarmed.
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "net/channel.h"
+
+// So that one fast connection cannot keep the loop from the others.
+enum {
+    READS_PER_TURN = 4
+};
+
+struct socket_channel {
+    struct channel channel;
+    int socket;
+    struct event readable, writable;
+    bool armed;
+    bool reset; // the system reports a reset once, and after that it looks like an end
+    bool finished;
+    unsigned reads_left;
+};
+
+static const struct channel_type socket_type;
+
+static struct socket_channel *socket_of(struct channel *channel) {
+    while (channel->lower)
+        channel = channel->lower;
+    assert(channel->type == &socket_type);
+    return OWNER_OF(channel, struct socket_channel, channel);
+}
+
+static void arm(struct socket_channel *self, bool armed) {
+    if (self->armed == armed)
+        return;
+    self->armed = armed;
+    if (!armed)
+        event_del(&self->readable);
+    else if (event_add(&self->readable, NULL) != 0)
+        channel_fail(&self->channel, "the gateway cannot watch the connection");
+}
+
+static const char *describe(int code) {
+    return code == ETIMEDOUT ? "the connection timed out" : "the connection was reset";
+}
+
+static void fail_output(struct socket_channel *self, int code) {
+    self->channel.output_failed = true;
+    self->channel.problem = describe(code);
+    self->reset |= code != EPIPE; // which comes only after the peer's own clean end
+}
+
+static bool may_read(const struct channel *channel) {
+    return ((const struct socket_channel *)channel)->reads_left > 0;
+}
+
+static size_t read_socket(struct channel *channel, char *bytes, size_t room) {
+    struct socket_channel *self = socket_of(channel);
+    ssize_t count = recv(self->socket, bytes, room, 0);
+    if (count == 0 && !self->reset)
+        channel->input = INPUT_ENDED;
+    else if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
+        channel_fail(channel, describe(count ? errno : ECONNRESET));
+    self->reads_left = count == (ssize_t)room ? self->reads_left - 1 : 0;
+    arm(self, channel->input == INPUT_OPEN);
+    return count < 0 ? 0 : (size_t)count;
+}
+
+static void write_socket(struct channel *channel) {
+    struct socket_channel *self = socket_of(channel);
+    struct slice bytes = buffer_slice(&channel->out);
+    if (self->finished) {
+        buffer_free(&channel->out);
+        return;
+    }
+    ssize_t count = bytes.length ? send(self->socket, bytes.data, bytes.length, MSG_NOSIGNAL) : 0;
+    if (count < 0 && errno != EAGAIN && errno != EINTR) {
+        fail_output(self, errno);
+        return;
+    }
+    buffer_consume(&channel->out, count < 0 ? 0 : (size_t)count);
+    if (buffer_length(&channel->out)) {
+        channel->congested = event_add(&self->writable, NULL) == 0;
+        if (!channel->congested)
+            channel_fail(channel, "the gateway cannot watch the connection");
+    } else if (channel->finishing) {
+        self->finished = true;
+        shutdown(self->socket, SHUT_WR);
+    }
+}
+
+static void on_readable(evutil_socket_t socket, short what, void *context) {
+    (void)socket, (void)what;
+    struct socket_channel *self = context;
+    if (self->reads_left == READS_PER_TURN)
+        arm(self, false);
+    self->reads_left = READS_PER_TURN;
+    job_wake(self->channel.owner);
+}
+
+static void on_writable(evutil_socket_t socket, short what, void *context) {
+    (void)socket, (void)what;
+    struct socket_channel *self = context;
+    self->channel.congested = false;
+    if (channel_flush(&self->channel))
+        job_wake(self->channel.owner);
+}
+
+static void close_socket(struct socket_channel *self) {
+    arm(self, false);
+    if (self->channel.congested)
+        event_del(&self->writable);
+    self->channel.congested = false;
+    file_close(&self->socket);
+}
+
+static void destroy(struct channel *channel) {
+    close_socket(socket_of(channel));
+    free(socket_of(channel));
+}
+
+static const struct channel_type socket_type = {may_read, read_socket, write_socket, destroy};
+
+struct channel *channel_from_socket(int socket, struct job *owner) {
+    struct socket_channel *self = calloc(1, sizeof *self);
+    if (!self) {
+        close(socket);
+        return NULL;
+    }
+    self->channel = (struct channel){.type = &socket_type, .owner = owner};
+    self->socket = socket;
+    struct event_base *events = loop_events(owner->loop);
+    event_assign(&self->readable, events, socket, EV_READ | EV_PERSIST, on_readable, self);
+    event_assign(&self->writable, events, socket, EV_WRITE, on_writable, self);
+    arm(self, true);
+    return &self->channel;
+}
+
+void channel_abort(struct channel *channel) {
+    struct socket_channel *self = socket_of(channel);
+    if (self->socket >= 0)
+        setsockopt(self->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    close_socket(self);
+    for (; channel; channel = channel->lower) {
+        buffer_free(&channel->out);
+        channel_fail(channel, "the gateway reset the connection");
+    }
+}
+
+void channel_poll(struct channel *channel) {
+    struct socket_channel *self = socket_of(channel);
+    if (self->channel.input == INPUT_OPEN) {
+        self->reads_left = self->reads_left ? self->reads_left : 1;
+        return;
+    }
+    int code = 0; // past the end of input there is nothing to read, and only this tells
+    socklen_t length = sizeof code;
+    if (getsockopt(self->socket, SOL_SOCKET, SO_ERROR, &code, &length) == 0 && code)
+        fail_output(self, code);
+}

@@ -1,0 +1,17 @@
+// A channel as a stream: its bytes are the data, and its half-close is the end.
+#pragma once
+
+#include "http/stream.h"
+#include "net/channel.h"
+
+struct tunnel {
+    struct stream stream;
+    struct channel *channel; // borrowed
+    enum reason blame;       // what a failure of this channel counts as
+    size_t lent;             // input that the last part still points at
+    bool ended;
+};
+
+// The stream wakes `job`. There is nothing to free.
+struct stream *tunnel_open(struct tunnel *tunnel, struct channel *channel, enum reason blame,
+                           struct job *job);

@@ -1,0 +1,48 @@
+// The one place that opens a connection to an upstream. It takes permits, not addresses.
+//
+// Addresses are tried in order, each with a short head start on the next (RFC 8305), and the first
+// to answer is used. An HTTPS link exists only once its certificate has been verified.
+#pragma once
+
+#include "policy/judge.h"
+#include "tls/context.h"
+#include "upstream/link.h"
+
+// What all of one worker's dials share.
+struct dialler {
+    struct tls_context *tls;
+    const struct limits *limits;
+    const struct endpoint *listeners; // the gateway's own
+    size_t listener_count;
+};
+
+enum dial_state {
+    DIAL_FAILED,
+    DIAL_WAITING,
+    DIAL_DONE,
+};
+
+struct dial_request {
+    enum link_kind kind;
+    struct task *task;
+    const struct permit *permits; // for one destination; they outlive the dial
+    size_t permit_count;
+};
+
+struct dial_result {
+    const struct permit *permit; // the one that was used, or that failed last
+    struct link *link;           // when done; the caller's
+    struct fault fault;          // when failed; the detail is a constant phrase
+};
+
+struct dial;
+
+// Whether dialling this would come back to the gateway. No permit makes that possible.
+bool dialler_is_own_listener(const struct dialler *dialler, const struct endpoint *target);
+
+// The dial lives in `arena`, and wakes `job`. NULL when there is no memory.
+MUST_USE struct dial *dial_new(const struct dialler *dialler, const struct dial_request *request,
+                               struct arena *arena, struct job *job);
+MUST_USE enum dial_state dial_advance(struct dial *dial, struct dial_result *result);
+// Closes whatever the dial still has open. Does nothing with NULL.
+void dial_stop(struct dial *dial);
