@@ -1,0 +1,13 @@
+// Every command. Each is defined in the file of its name, and cli.c puts them in groups.
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command command_serve;
+extern const struct command command_task_create;
+extern const struct command command_task_list;
+extern const struct command command_task_show;
+extern const struct command command_task_env;
+extern const struct command command_task_end;
+extern const struct command command_audit_show;
+extern const struct command command_ca;
