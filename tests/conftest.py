@@ -1,0 +1,68 @@
+"""The fixtures that every suite shares. e2e/test_first_request.py shows them in use."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Authority, DnsServer, Gateway, Origins, product_binary  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    """The authority that signs the origins' certificates, and that the gateway trusts."""
+    return Authority(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture
+def dns():
+    """The only resolver that the gateway knows."""
+    server = DnsServer()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def origins(pki, dns):
+    """Starts scripted origins, and enters their names in `dns`."""
+    group = Origins(pki, dns)
+    yield group
+    group.stop()
+
+
+@pytest.fixture
+def make_gateway(tmp_path_factory, pki, dns, origins):
+    """Makes gateways, each with a directory of its own, and checks them when the test ends.
+
+    It depends on `origins` so that they outlive the gateways.
+    """
+    made = []
+
+    def make():
+        # Not tmp_path: with a test's name in it, the admin socket's path can be too long.
+        made.append(Gateway(product_binary(), tmp_path_factory.mktemp("gateway"), pki, dns))
+        return made[-1]
+
+    yield make
+    try:
+        for gateway in made:
+            gateway.finish()
+    finally:
+        for gateway in made:
+            gateway.kill()
+
+
+@pytest.fixture
+def gateway(make_gateway):
+    """A gateway that is not yet started."""
+    return make_gateway()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """In CI every tool is at hand, so a skipped test is one that has silently stopped running."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"a test may not be skipped when CI=true: {report.longrepr}"

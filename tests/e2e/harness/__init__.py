@@ -1,0 +1,19 @@
+"""What the end-to-end tests are made of. Everything here listens and dials on loopback only."""
+
+from .checks import assert_fields, assert_refused
+from .client import Client
+from .dns import DnsServer
+from .gateway import API_KEY, API_KEY_SOURCE, Gateway, Task
+from .messages import Malformed, Request, Response, chunk, format_request, format_response
+from .origin import Origin, Origins, Peer, reply
+from .pki import Authority, Certificate
+from .programs import REPOSITORY, clean_environment, product_binary, run
+from .waiting import PATIENCE, wait_until
+from .wire import Aborted, Wire
+
+__all__ = [
+    "API_KEY", "API_KEY_SOURCE", "PATIENCE", "REPOSITORY", "Aborted", "Authority", "Certificate",
+    "Client", "DnsServer", "Gateway", "Malformed", "Origin", "Origins", "Peer", "Request",
+    "Response", "Task", "Wire", "assert_fields", "assert_refused", "chunk", "clean_environment",
+    "format_request", "format_response", "product_binary", "reply", "run", "wait_until",
+]
