@@ -7,7 +7,7 @@ enum {
     DISCARD_LIMIT = 64 * 1024,
     // How often to check on a client that has finished sending while its response is silent.
     FIRST_CHECK_MS = 100,
-    CHECK_MS = 500,
+    CHECK_MS = 800,
 };
 
 static struct h1_server *server_of(struct stream *stream) {
@@ -22,7 +22,6 @@ static bool has_left(struct h1_server *server) {
     if (channel->input == INPUT_OPEN || connection->timer.running)
         return false;
     if (!connection->timer.expired) {
-        server->closed_mid_response = server->responded;
         server->sent_lately = true;
         timer_start(&connection->timer, FIRST_CHECK_MS);
         return false;
@@ -35,7 +34,7 @@ static bool has_left(struct h1_server *server) {
     channel_poll(channel);
     // In mid-response there is no spare byte. But a half-close comes with the end of the request,
     // so one that came this late, with the response silent since, is taken as leaving.
-    if (server->closed_mid_response && flushed && !server->sent_lately)
+    if (server->responded && server->was_only_waiting && flushed && !server->sent_lately)
         return true;
     server->sent_lately = !flushed;
     timer_start(&connection->timer, CHECK_MS);
@@ -94,6 +93,9 @@ static void send_head(struct h1_server *server, const struct head *response) {
         return;
     }
     server->responded = true;
+    server->was_only_waiting = connection->body.state == H1_BODY_DONE &&
+                               connection->channel->input == INPUT_OPEN &&
+                               buffer_length(&connection->channel->in) == 0;
     connection->framing = framing_for(server, response);
     connection->persistent &= connection->framing != H1_UNTIL_CLOSE && can_skip_body(server);
     enum h1_connection_field field = server->is_http_1_0 ? H1_SAY_KEEP_ALIVE : H1_SAY_NOTHING;
@@ -146,6 +148,15 @@ static void take_request(struct h1_server *server) {
                   request->length);
 }
 
+bool h1_server_request_has_begun(struct channel *channel, const struct limits *limits) {
+    struct slice received = channel_fill(channel, limits->head_bytes);
+    while (slice_skip(&received, SLICE("\r\n"))) { // some clients send one after a body
+        buffer_consume(&channel->in, 2);
+        received = channel_fill(channel, received.length > 1 ? 0 : limits->head_bytes);
+    }
+    return received.length && !slice_equal(received, SLICE("\r"));
+}
+
 enum h1_server_news h1_server_next(struct h1_server *server, struct arena *arena,
                                    struct head *request, struct fault *fault) {
     struct h1_connection *connection = &server->connection;
@@ -157,13 +168,7 @@ enum h1_server_news h1_server_next(struct h1_server *server, struct arena *arena
     if (server->discarding)
         return H1_SERVER_IDLE;
 
-    struct slice received = channel_fill(channel, connection->limits->head_bytes);
-    while (slice_skip(&received, SLICE("\r\n"))) { // some clients send one after a body
-        buffer_consume(&channel->in, 2);
-        connection->scan = (struct h1_scan){.fault = connection->scan.fault};
-        timer_stop(&connection->timer);
-    }
-    if (received.length == 0)
+    if (!h1_server_request_has_begun(channel, connection->limits))
         return channel->input == INPUT_OPEN ? H1_SERVER_IDLE : H1_SERVER_FINISHED;
     // A client that sends requests and reads no answers must not make output pile up.
     bool can_answer = channel_room(channel) || channel_is_broken(channel);
@@ -177,14 +182,18 @@ enum h1_server_news h1_server_next(struct h1_server *server, struct arena *arena
 }
 
 struct stream *h1_server_lend(struct h1_server *server, struct job *job) {
+    server->is_lent = true;
     h1_connection_reset(&server->connection, job);
     return &server->connection.stream;
 }
 
 void h1_server_reclaim(struct h1_server *server, struct job *job) {
     struct h1_connection *connection = &server->connection;
-    connection->persistent &= connection->sent_end && !channel_is_broken(connection->channel);
-    server->discarding = connection->body.state != H1_BODY_DONE;
+    if (server->is_lent) {
+        connection->persistent &= connection->sent_end && !channel_is_broken(connection->channel);
+        server->discarding = connection->body.state != H1_BODY_DONE;
+    }
+    server->is_lent = false;
     h1_connection_reset(connection, job);
 }
 

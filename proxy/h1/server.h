@@ -5,15 +5,16 @@
 
 struct h1_server {
     struct h1_connection connection;
+    bool is_lent;
     bool discarding; // the rest of a body that nobody wanted
 
     // The request in hand:
     bool is_http_1_0, is_head, is_connect;
     bool awaits_continue;
-    bool responded; // with a final head
+    bool responded;        // with a final head
+    bool was_only_waiting; // then: its request was whole, and nothing had followed, not even FIN
 
     // After the client's end of input:
-    bool closed_mid_response;
     bool sent_lately;
     size_t opening_sent; // of the next response
 };
@@ -28,6 +29,9 @@ enum h1_server_news {
 // Between requests it wakes `job`.
 void h1_server_init(struct h1_server *server, struct channel *channel, const struct limits *limits,
                     struct job *job);
+
+// Whether more than blank lines, which it drops, has come.
+bool h1_server_request_has_begun(struct channel *channel, const struct limits *limits);
 
 // Looks for the next request, and parses it into `arena`. Once a request has begun there is always
 // one to answer: it has a `fault` if it was malformed, late or cut short.

@@ -1,0 +1,113 @@
+// The client's side of a CONNECT: accepting it, checking the name in its TLS, and opening that.
+#include "base/clock.h"
+#include "gateway/stages.h"
+#include "tls/channel.h"
+#include "tls/client_hello.h"
+
+static const struct limits *limits_of(const struct exchange *exchange) {
+    return &exchange->worker->settings->limits;
+}
+
+enum step stage_accept_connect(struct exchange *exchange) {
+    struct client *client = exchange->client;
+    client_accept_connect(client, exchange->client_stream);
+    exchange->client_stream = tunnel_open(&exchange->client_tunnel, client->channel,
+                                          REASON_CLIENT_CLOSED, &exchange->job);
+    return STEP_NEXT;
+}
+
+static enum step await_hello(struct exchange *exchange) {
+    if (exchange->client->channel->input != INPUT_OPEN)
+        return exchange_refuse(exchange, REASON_CLIENT_CLOSED,
+                               "the client left before it had begun TLS or a request");
+    if (exchange_is_late(exchange, limits_of(exchange)->handshake_ms))
+        return exchange_refuse(exchange, REASON_BAD_REQUEST,
+                               "no whole ClientHello or request came within "
+                               "limits.handshake_timeout; another protocol needs `protocol: tcp`");
+    return STEP_WAIT;
+}
+
+static enum step compare_names(struct exchange *exchange, const struct client_hello *hello) {
+    const struct host *host = &exchange->destination.host;
+    if (hello->has_name && !host_equal(&hello->name, host))
+        return exchange_refuse(exchange, REASON_HOST_MISMATCH,
+                               "the TLS server name is %s but the CONNECT was to %s; the two must "
+                               "agree",
+                               hello->name.text, host->text);
+    // In a tunnel the client's own hello reaches the upstream, and is all that chooses a site
+    // there.
+    if (!hello->has_name && exchange->way == WAY_TLS && !host->is_address)
+        return exchange_refuse(exchange, REASON_HOST_MISMATCH,
+                               "TLS to %s must carry that server name, and this has none",
+                               host->text);
+    return STEP_NEXT;
+}
+
+enum step stage_check_server_name(struct exchange *exchange) {
+    size_t limit = limits_of(exchange)->client_hello_bytes;
+    struct slice received = channel_fill(exchange->client->channel, limit);
+    if (received.length == 0)
+        return await_hello(exchange);
+    if (!client_hello_starts_with(received.data[0])) {
+        exchange->opened_as = CLIENT_HTTP;
+        return exchange->way == WAY_OPENING
+                   ? STEP_NEXT
+                   : exchange_refuse(exchange, REASON_BAD_REQUEST,
+                                     "the rule has `protocol: tls`, and this is not TLS");
+    }
+    exchange->opened_as = CLIENT_HTTPS;
+    struct client_hello hello;
+    switch (client_hello_parse(received, limit, &hello)) {
+    case CLIENT_HELLO_COMPLETE:
+        return compare_names(exchange, &hello);
+    case CLIENT_HELLO_INCOMPLETE:
+        return await_hello(exchange);
+    case CLIENT_HELLO_MALFORMED:
+        break;
+    }
+    return exchange_refuse(exchange, REASON_BAD_REQUEST, "the TLS ClientHello is refused: %s",
+                           hello.problem);
+}
+
+enum step stage_open_tls(struct exchange *exchange) {
+    struct channel **channel = &exchange->client->channel;
+    if (exchange->opened_as != CLIENT_HTTPS)
+        return STEP_NEXT;
+    if (*channel == exchange->client_tunnel.channel &&
+        !tls_channel_start(channel,
+                           tls_session_for_client(exchange->worker->tls,
+                                                  &exchange->destination.host, clock_now_ms())))
+        return exchange_refuse(exchange, REASON_OVERLOADED,
+                               "the gateway could not make a certificate; its CA may have expired");
+    switch (tls_channel_handshake(*channel)) {
+    case HANDSHAKE_DONE:
+        return STEP_NEXT;
+    case HANDSHAKE_WAITING:
+        if (!exchange_is_late(exchange, limits_of(exchange)->handshake_ms))
+            return STEP_WAIT;
+        return exchange_refuse(exchange, REASON_BAD_REQUEST,
+                               "TLS was not set up within limits.handshake_timeout");
+    case HANDSHAKE_FAILED:
+        break;
+    }
+    return exchange_refuse(exchange, REASON_CLIENT_TLS_FAILED,
+                           "TLS with the client failed: %s; it may not trust the gateway's CA",
+                           (*channel)->problem);
+}
+
+// An opening that carries a request needs no record of its own, so it lasts until one has begun.
+enum step stage_await_request(struct exchange *exchange) {
+    struct client *client = exchange->client;
+    if (h1_server_request_has_begun(client->channel, limits_of(exchange))) {
+        client_open(client, exchange->opened_as, &exchange->destination);
+        return STEP_DONE;
+    }
+    if (client->channel->input == INPUT_FAILED)
+        return exchange_refuse(exchange, REASON_CLIENT_CLOSED,
+                               "the client left with no request: %s", client->channel->problem);
+    if (client->channel->input == INPUT_OPEN &&
+        !exchange_is_late(exchange, limits_of(exchange)->head_ms))
+        return STEP_WAIT;
+    exchange->status = 200;
+    return STEP_DONE;
+}

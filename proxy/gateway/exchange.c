@@ -1,0 +1,190 @@
+#include "gateway/exchange.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "gateway/report.h"
+#include "gateway/stages.h"
+
+enum {
+    TUNNELS = WAY_TLS | WAY_TCP,
+    ALL = WAY_REQUEST | WAY_OPENING | TUNNELS
+};
+
+// The way of every request, from top to bottom.
+static const struct stage {
+    enum step (*run)(struct exchange *exchange);
+    unsigned ways;
+} stages[] = {
+    {stage_identify_task, ALL},
+    {stage_parse_destination, ALL},
+    {stage_admit, ALL},
+    {stage_judge, ALL},
+    {stage_screen_credentials, WAY_REQUEST},
+    {stage_reuse_link, WAY_REQUEST},
+    {stage_resolve, WAY_REQUEST | TUNNELS},
+    {stage_check_addresses, WAY_REQUEST | TUNNELS},
+    // A CONNECT is accepted as late as it can be: after that, a refusal cannot say why.
+    {stage_accept_connect, WAY_OPENING | WAY_TLS},
+    {stage_check_server_name, WAY_OPENING | WAY_TLS},
+    {stage_open_tls, WAY_OPENING},
+    {stage_await_request, WAY_OPENING}, // where an opening is done
+    {stage_dial, WAY_REQUEST | TUNNELS},
+    {stage_accept_connect, WAY_TCP},
+    {stage_inject, WAY_REQUEST},
+    {stage_relay, WAY_REQUEST | TUNNELS},
+};
+
+enum step exchange_fail(struct exchange *exchange, struct fault fault) {
+    exchange->fault = fault;
+    return STEP_REFUSE;
+}
+
+enum step exchange_refuse(struct exchange *exchange, enum reason reason, const char *format, ...) {
+    char detail[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    return exchange_fail(exchange,
+                         (struct fault){reason, arena_copy(&exchange->arena, slice_of(detail))});
+}
+
+enum step exchange_blame_upstream(struct exchange *exchange, const char *doing,
+                                  struct fault fault) {
+    char text[DESTINATION_TEXT_SIZE];
+    return exchange_refuse(exchange, fault.reason, "%s %s failed: %s", doing,
+                           destination_format(&exchange->destination, text),
+                           fault.detail ? fault.detail : "the connection was lost");
+}
+
+bool exchange_is_late(struct exchange *exchange, int64_t milliseconds) {
+    if (!exchange->timer.running && !exchange->timer.expired)
+        timer_start(&exchange->timer, milliseconds);
+    return exchange->timer.expired;
+}
+
+static void let_go_of_upstream(struct exchange *exchange, bool ended_well) {
+    lookup_cancel(&exchange->lookup);
+    dial_stop(exchange->dial);
+    if (exchange->upstream_stream && !ended_well)
+        stream_send(exchange->upstream_stream, (struct part){.kind = PART_ABORT});
+    if (exchange->link && ended_well)
+        pool_give(&exchange->worker->pool, exchange->link);
+    else if (exchange->link)
+        link_free(exchange->link);
+    exchange->dial = NULL;
+    exchange->link = NULL;
+    exchange->upstream_stream = NULL;
+}
+
+static void rewind_for_replay(struct exchange *exchange) {
+    let_go_of_upstream(exchange, false);
+    exchange->is_replay = true;
+    exchange->has_address = false;
+    exchange->injection = INJECTION_NONE;
+    while (stages[exchange->stage].run != stage_judge)
+        exchange->stage--;
+}
+
+static enum step advance(struct exchange *exchange) {
+    for (;;) {
+        assert(exchange->stage < COUNT_OF(stages));
+        const struct stage *stage = &stages[exchange->stage];
+        enum step step = stage->ways & exchange->way ? stage->run(exchange) : STEP_NEXT;
+        if (step != STEP_NEXT && step != STEP_REPLAY)
+            return step;
+        timer_stop(&exchange->timer);
+        if (step == STEP_NEXT)
+            exchange->stage++;
+        else
+            rewind_for_replay(exchange);
+    }
+}
+
+// What ends an admitted exchange at any stage. It is checked before each move, so not a byte
+// passes once a task's end has been acknowledged.
+static enum step check_interruption(struct exchange *exchange) {
+    if (!exchange->policy)
+        return STEP_NEXT;
+    if (exchange->client->cut.reason)
+        return exchange_fail(exchange, exchange->client->cut);
+    if (!task_is_live(exchange->task, clock_now_ms()))
+        return exchange_fail(exchange, fault_task_ended);
+    return STEP_NEXT;
+}
+
+// Until the relay reads from the client, nothing else would notice that it has left.
+static enum step check_client(struct exchange *exchange) {
+    if (stages[exchange->stage].run == stage_relay)
+        return STEP_WAIT;
+    struct part part = stream_receive(exchange->client_stream, 0);
+    return part.kind == PART_ABORT ? exchange_fail(exchange, part.fault) : STEP_WAIT;
+}
+
+// Every exchange ends here.
+static void finish(struct exchange *exchange, enum step step) {
+    assert((step == STEP_DONE) == (exchange->fault.reason == REASON_NONE));
+    let_go_of_upstream(exchange, step == STEP_DONE);
+    if (step != STEP_DONE)
+        report_to_client(exchange);
+    // The record of an opened CONNECT is that of the request which has now begun inside it.
+    if (exchange->way != WAY_OPENING || exchange->client->mode == CLIENT_TUNNEL ||
+        step != STEP_DONE)
+        report_to_audit(exchange);
+    client_end_exchange(exchange->client);
+    task_release(exchange->task);
+    timer_stop(&exchange->timer);
+    job_cancel(&exchange->job);
+    arena_free(&exchange->arena);
+}
+
+static void run(struct job *job) {
+    struct exchange *exchange = OWNER_OF(job, struct exchange, job);
+    enum step step = check_interruption(exchange);
+    if (step == STEP_NEXT)
+        step = advance(exchange);
+    if (step == STEP_WAIT)
+        step = check_client(exchange);
+    if (step != STEP_WAIT)
+        finish(exchange, step);
+}
+
+static void prepare(struct exchange *exchange, struct client *client, const struct head *request) {
+    exchange->client = client;
+    exchange->worker = client->worker;
+    exchange->request = *request;
+    exchange->way = head_method_is(request, "CONNECT") ? WAY_TCP : WAY_REQUEST;
+    exchange->injection = INJECTION_NONE;
+    exchange->started_ms = clock_now_ms();
+    exchange->started_us = clock_steady_us();
+    record_new_id(exchange->id);
+}
+
+// Even with no memory for an exchange there is a refusal, and a record.
+static void refuse_without_memory(struct client *client, const struct head *request) {
+    struct exchange exchange = {.fault = fault_no_memory, .task = client->task};
+    prepare(&exchange, client, request);
+    exchange.client_stream = h1_server_lend(&client->http, &client->job);
+    report_to_client(&exchange);
+    report_to_audit(&exchange);
+}
+
+struct job *exchange_start(struct client *client, struct arena *arena, const struct head *request,
+                           struct fault head_fault) {
+    struct exchange *exchange = ARENA_NEW(arena, struct exchange, 1);
+    if (!exchange) {
+        refuse_without_memory(client, request);
+        arena_free(arena);
+        return NULL;
+    }
+    prepare(exchange, client, request);
+    exchange->arena = *arena;
+    exchange->head_fault = head_fault;
+    job_init(&exchange->job, client->worker->loop, run);
+    timer_init(&exchange->timer, &exchange->job);
+    exchange->client_stream = h1_server_lend(&client->http, &exchange->job);
+    job_wake(&exchange->job);
+    return &exchange->job;
+}

@@ -1,0 +1,91 @@
+// One request with its response, or one tunnel, from its first byte to its record.
+// exchange.c has the table of stages that every one of them goes through.
+#pragma once
+
+#include "gateway/client.h"
+#include "secret/credentials.h"
+
+// What an exchange has turned out to be. A CONNECT is a tunnel until the judge says which way.
+enum way {
+    WAY_REQUEST = 1,
+    WAY_OPENING = 2, // a CONNECT whose requests will each be an exchange
+    WAY_TLS = 4,
+    WAY_TCP = 8,
+};
+
+// One direction of the relay.
+struct flow {
+    uint64_t bytes;
+    bool ended;
+};
+
+struct exchange {
+    struct arena arena; // holds the exchange itself, and the request
+    struct client *client;
+    struct worker *worker;
+    struct job job;
+    struct timer timer; // the deadline of the stage in hand
+    size_t stage;
+    enum way way;
+    int64_t started_ms, started_us;
+    char id[RECORD_ID_SIZE];
+    struct fault fault;
+
+    // What was asked:
+    struct head request;     // as the client sent it: no secret is ever written here
+    struct fault head_fault; // what the codec had against it
+    struct task *task;
+    const struct policy *policy;
+    struct destination destination; // set once its port is not 0
+    bool uses_tls;
+    struct path path;
+    struct question question;
+    struct slice method_override;
+
+    // What was decided:
+    struct verdict verdict;
+    struct lookup lookup;
+    bool has_looked_up;
+    struct permit *permits;
+    size_t permit_count;
+    struct address address; // the one that was dialled, or refused
+    bool has_address;
+    enum injection injection;
+
+    // The two sides:
+    struct stream *client_stream, *upstream_stream;
+    struct tunnel client_tunnel; // once a CONNECT has been accepted
+    enum client_mode opened_as;
+    struct dial *dial;
+    struct link *link;
+    bool is_replay;
+    struct flow up, down;
+    unsigned status; // of the final response that the client was sent
+};
+
+enum step {
+    STEP_REFUSE, // with the exchange's `fault`
+    STEP_WAIT,   // the stage is called again when there is news
+    STEP_NEXT,
+    STEP_REPLAY, // the request is to be sent again, on a new connection
+    STEP_DONE,
+};
+
+// Takes over `arena`, which holds the request, and the client's stream. The exchange frees itself
+// after calling client_end_exchange(). Returns its job, or NULL if there was no memory.
+MUST_USE struct job *exchange_start(struct client *client, struct arena *arena,
+                                    const struct head *request, struct fault head_fault);
+
+// For the stages. Each sets `fault` and returns STEP_REFUSE.
+enum step exchange_fail(struct exchange *exchange, struct fault fault);
+PRINTF_LIKE(3)
+enum step exchange_refuse(struct exchange *exchange, enum reason reason, const char *format, ...);
+// The detail names the destination, then says what went wrong there.
+enum step exchange_blame_upstream(struct exchange *exchange, const char *doing, struct fault fault);
+
+// Starts the stage's deadline on its first call, and says whether that has passed.
+bool exchange_is_late(struct exchange *exchange, int64_t milliseconds);
+
+static inline bool exchange_is_accepted(const struct exchange *exchange) {
+    return exchange->client_stream == &exchange->client_tunnel.stream;
+}

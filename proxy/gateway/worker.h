@@ -1,0 +1,49 @@
+// One thread's share of the gateway: a loop, its clients, and everything that they use.
+#pragma once
+
+#include "net/resolver.h"
+#include "settings/settings.h"
+#include "task/registry.h"
+#include "upstream/dial.h"
+#include "upstream/pool.h"
+
+// What all workers share. It does not change while they run.
+struct gateway {
+    const struct settings *settings;
+    struct registry *registry;
+    struct audit_writer *audit;
+    const struct authority *authority;
+    X509_STORE *roots;
+    int listener;
+    struct endpoint endpoint; // of the listener
+};
+
+struct worker {
+    const struct settings *settings;
+    struct registry *registry;
+    struct loop *loop;
+    struct audit_lane *audit;
+    struct tls_context *tls;
+    struct resolver *resolver;
+    struct dialler dialler;
+    struct pool pool;
+
+    struct list clients;
+    struct list strangers; // clients that count against no task yet, oldest first
+    size_t stranger_count;
+
+    struct event *listening;
+    bool is_accepting;
+    struct job tick;
+    struct timer tick_timer;
+    uint64_t endings_seen;
+};
+
+// `gateway` outlives the worker.
+MUST_USE struct worker *worker_new(const struct gateway *gateway, struct error *error);
+void worker_free(struct worker *worker);
+
+// Serves until worker_stop(), then cuts and records whatever is in flight.
+void worker_run(struct worker *worker);
+// From any thread.
+void worker_stop(struct worker *worker);
