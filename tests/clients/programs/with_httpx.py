@@ -1,0 +1,8 @@
+import os
+import sys
+
+import httpx
+
+response = httpx.get(sys.argv[1], headers={"Authorization": f"Bearer {os.environ['API_KEY']}"})
+response.raise_for_status()
+print(response.text, end="")

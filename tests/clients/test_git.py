@@ -1,0 +1,84 @@
+"""git, against git http-backend behind nginx."""
+
+import os
+import subprocess
+
+import pytest
+
+from harness import API_KEY, clean_environment, run
+from harness.client import basic
+from nginx_server import REFUSED
+from sandbox import ISOLATION
+
+USER = "x-access-token"
+COMMIT = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "-m", "Change"]
+OVER_POST_BUFFER = 3 << 20  # git sends a push of this size in chunks
+
+
+class Forge:
+    """One bare repository, app.git, and an origin's handler that serves it through CGI."""
+
+    def __init__(self, root):
+        self._root = root
+        self._env = clean_environment(root, **ISOLATION)
+        self.git("init", "--initial-branch=main", "seed")
+        (root / "seed/README").write_text("hello")
+        self.git("-C", "seed", "add", ".")
+        self.git("-C", "seed", *COMMIT)
+        self.git("clone", "--bare", "seed", "app.git")
+
+    def git(self, *arguments):
+        return run(["git", *arguments], self._env, cwd=self._root).stdout
+
+    def serve(self, peer, request):
+        path, _, query = request.target.partition("?")
+        env = {**self._env, "GIT_PROJECT_ROOT": str(self._root), "GIT_HTTP_EXPORT_ALL": "1",
+               "REMOTE_USER": USER, "REQUEST_METHOD": request.method, "PATH_INFO": path,
+               "QUERY_STRING": query, "CONTENT_TYPE": request.get("Content-Type") or "",
+               **{"HTTP_" + name.upper().replace("-", "_"): text for name, text in request.fields}}
+        output = subprocess.check_output(["git", "http-backend"], input=request.body, env=env)
+        head, _, body = output.partition(b"\r\n\r\n")
+        fields = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
+        peer.respond(int(fields.pop("Status", "200").split()[0]), fields, body)
+
+
+@pytest.fixture(autouse=True)
+def forge(tmp_path_factory, origins, nginx, sandbox):
+    forge = Forge(tmp_path_factory.mktemp("forge"))
+    backend = origins.http("backend.test", forge.serve)
+    nginx.start(f"location / {{ proxy_pass http://127.0.0.1:{backend.port}; }}",
+                authorization=basic(USER, API_KEY))
+    sandbox.start(inject=f"basic:{USER}")
+    return forge
+
+
+@pytest.mark.parametrize("slot", ["empty", "placeholder"])
+def test_clone_and_push(slot, forge, nginx, sandbox):
+    if slot == "placeholder":
+        field = f"Authorization: {basic(USER, sandbox.placeholder)}"
+        sandbox.run("git", "config", "--global", "http.extraHeader", field)
+
+    sandbox.run("git", "clone", nginx.url("/app.git"))
+    assert (sandbox.home / "app/README").read_text() == "hello"
+    (sandbox.home / "app/data").write_bytes(os.urandom(OVER_POST_BUFFER))
+    sandbox.run("git", "-C", "app", "add", ".")
+    sandbox.run("git", "-C", "app", *COMMIT)
+    sandbox.run("git", "-C", "app", "push")
+
+    pushed = sandbox.run("git", "-C", "app", "rev-parse", "HEAD").stdout
+    assert forge.git("-C", "app.git", "rev-parse", "main") == pushed
+    sandbox.assert_key_was_used(basic(USER, API_KEY))
+
+
+def test_a_login_after_407_uses_the_same_connection(gateway, nginx, sandbox):
+    listing = sandbox.run("env", "GIT_HTTP_PROXY_AUTHMETHOD=anyauth",  # git's default
+                          "git", "ls-remote", nginx.url("/app.git"))
+
+    assert "refs/heads/main" in listing.stdout
+    challenge = gateway.record(status=407, reason="no_task", method="CONNECT", task=None)
+    [first] = sandbox.records(path="/app.git/info/refs", status=200)
+    assert first["client"] == challenge["client"]
+
+
+def test_another_host_is_refused(nginx, sandbox):
+    sandbox.assert_is_refused("git", "clone", nginx.url("/app.git", REFUSED))
