@@ -34,7 +34,8 @@ enum address_class {
 
 enum {
     ADDRESS_TEXT_SIZE = 46,
-    ENDPOINT_TEXT_SIZE = ADDRESS_TEXT_SIZE + 8
+    ENDPOINT_TEXT_SIZE = ADDRESS_TEXT_SIZE + 8,
+    ADDRESS_EMBEDDED_LIMIT = 2 // Teredo names both a server and a client
 };
 
 // Four plain decimal parts, or IPv6 without brackets or zone.
@@ -46,12 +47,19 @@ bool address_equal(const struct address *a, const struct address *b);
 // 0.0.0.0 or ::
 bool address_is_unspecified(const struct address *address);
 enum address_class address_classify(const struct address *address);
+// The IPv4 addresses that a NAT64, 6to4, Teredo or IPv4-compatible one leads to. Returns the count.
+size_t address_embedded(const struct address *address,
+                        struct address embedded[ADDRESS_EMBEDDED_LIMIT]);
 
 // An address or a CIDR. On failure `*problem` is a constant phrase that says why.
 MUST_USE bool address_range_parse(struct slice text, struct address_range *range,
                                   const char **problem);
+// The range of that many leading bits that `address` is in.
+struct address_range address_range_around(const struct address *address, uint8_t bits);
 bool address_range_contains(const struct address_range *range, const struct address *address);
 bool address_ranges_contain(struct address_ranges ranges, const struct address *address);
+// Whether the range contains the address or one that it embeds. This is the test for a denial.
+bool address_range_catches(const struct address_range *range, const struct address *address);
 
 // "1.2.3.4:80" or "[::1]:80". The port may be 0.
 MUST_USE bool endpoint_parse(struct slice text, struct endpoint *endpoint);

@@ -34,6 +34,9 @@ MUST_USE bool host_parse(struct slice text, struct host *host, const char **prob
 MUST_USE bool destination_parse(struct slice text, uint16_t default_port,
                                 struct destination *destination, const char **problem);
 
+// Digits alone, from 1 to 65535.
+MUST_USE bool port_parse(struct slice text, uint16_t *port, const char **problem);
+
 void host_from_address(const struct address *address, struct host *host);
 
 static inline struct slice host_text(const struct host *host) {

@@ -33,5 +33,11 @@ MUST_USE bool host_pattern_parse(struct slice text, enum port_pattern unstated, 
 bool host_pattern_matches(const struct host_pattern *pattern,
                           const struct destination *destination);
 
+bool host_pattern_has_port(const struct host_pattern *pattern, uint16_t port);
+
+// Of two patterns that match one destination, the more specific has the greater rank: first by
+// host, then by ports. It is never 0.
+uint32_t host_pattern_rank(const struct host_pattern *pattern);
+
 // Whether `outer` matches every destination that `inner` does.
 bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner);

@@ -11,6 +11,18 @@ struct question {
     struct slice method;
     const struct path *path;
     int64_t now_ms;
+    struct slice query; // without its "?"; it tells the start of a git push from that of a fetch
+};
+
+// The grounds of a refusal, in more detail than its `reason`.
+enum objection {
+    OBJECTION_NO_RULE,
+    OBJECTION_DENY_RULE,
+    OBJECTION_UNCLEAR_SECRET, // the readings of the path do not agree on one
+    OBJECTION_FORBIDDEN_ADDRESS,
+    OBJECTION_UNLISTED_ADDRESS, // outside the `addresses` of every rule that would allow
+    OBJECTION_UNNAMED_ADDRESS,  // not public, and no rule that allows names it
+    OBJECTION_PRIVATE_RANGES,   // named, but outside what the operator lets rules open
 };
 
 // All zeroes is a refusal.
@@ -20,6 +32,8 @@ struct verdict {
     const struct rule *rule;     // the one that decided, or NULL if none matched
     enum protocol protocol;      // if allowed; PROTOCOL_HTTP for a tunnel means "open it"
     const struct secret *secret; // if allowed, the one to inject, or NULL
+    enum objection objection;    // if refused
+    size_t reading;              // if refused, which of the path's readings was
 };
 
 // Leave to dial one address for one question. Only judge_address() makes a valid one.
@@ -30,6 +44,7 @@ struct permit {
 };
 
 // The first judgement, before DNS: address conditions count as met in `allow`, unmet in `deny`.
+// Its secret is provisional: the one to inject is the permit's.
 struct verdict judge(const struct policy *policy, const struct question *question);
 
 // The second, of one address that the destination stands for. If there are `private_ranges`, no
