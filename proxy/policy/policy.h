@@ -51,7 +51,8 @@ struct secret_tie {
     const struct rule *first, *second;
 };
 
-// Builds `index` from the rules. It fails for lack of memory, or for a tie, which it reports.
+// Builds `index` from the rules. It fails for lack of memory, or for a tie, which it reports: the
+// two rules are in the order of `rules`, and NULL if there is no tie.
 MUST_USE bool policy_index(struct policy *policy, struct arena *arena, struct secret_tie *tie);
 // Frees what the index holds outside the arena. The index may be NULL.
 void policy_free(struct policy *policy);

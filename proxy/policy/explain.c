@@ -1,0 +1,238 @@
+// The words of a refusal. The sandbox reads them, so they draw only on its own request and its own
+// policy: they name no secret, and no address that a name resolved to.
+#include "base/clock.h"
+#include "base/encoding.h"
+#include "policy/miss.h"
+#include "policy/rule.h"
+
+enum {
+    SHOWN_BYTES_LIMIT = 200, // of a method or a path
+    SHOWN_ITEMS_LIMIT = 8,   // of a rule's methods or paths
+};
+
+static void say(struct buffer *out, const char *text) {
+    buffer_append(out, slice_of(text));
+}
+
+static bool is_visible(char c) {
+    return c > ' ' && c < 0x7f;
+}
+
+static void show(struct buffer *out, struct slice text) {
+    for (size_t i = 0; i < size_min(text.length, SHOWN_BYTES_LIMIT); i++) {
+        if (is_visible(text.data[i]))
+            buffer_append_byte(out, text.data[i]);
+        else
+            percent_encode(out, (struct slice){&text.data[i], 1});
+    }
+    if (text.length > SHOWN_BYTES_LIMIT)
+        say(out, "...");
+}
+
+static void show_destination(struct buffer *out, const struct question *question) {
+    char text[DESTINATION_TEXT_SIZE];
+    say(out, destination_format(question->destination, text));
+}
+
+static void show_question(struct buffer *out, const struct question *question) {
+    if (question->path) {
+        show(out, question->method);
+        say(out, " ");
+        show(out, question->path->original);
+        say(out, " on ");
+    } else {
+        say(out, "a connection to ");
+    }
+    show_destination(out, question);
+}
+
+static void show_rule(struct buffer *out, const struct rule *rule) {
+    buffer_format(out, "the rule at %s", rule->place);
+    if (rule->why)
+        buffer_format(out, " (%s)", rule->why);
+}
+
+// Starts item `index` of a list. False once the list is long enough.
+static bool start_item(struct buffer *out, size_t index) {
+    say(out, index == 0 ? " " : index < SHOWN_ITEMS_LIMIT ? ", " : " and more");
+    return index < SHOWN_ITEMS_LIMIT;
+}
+
+static void show_methods(struct buffer *out, const struct rule *rule) {
+    say(out, "allows only");
+    for (size_t i = 0; i < rule->method_count && start_item(out, i); i++)
+        show(out, rule->methods[i]);
+    if (rule->git_fetch)
+        say(out, " and git fetch, not git push");
+}
+
+static void show_paths(struct buffer *out, const struct rule *rule) {
+    say(out, rule->path_count == 1 ? "covers only the path" : "covers only the paths");
+    for (size_t i = 0; i < rule->path_count && start_item(out, i); i++)
+        show(out, rule->paths[i].text);
+}
+
+static void show_shortfall(struct buffer *out, const struct miss *miss, enum shortfall shortfall) {
+    char moment[CLOCK_TEXT_SIZE];
+    switch (shortfall) {
+    case SHORT_EXPIRED:
+        buffer_format(out, "expired at %s", clock_format_seconds(miss->rule->until_ms, moment));
+        break;
+    case SHORT_METHOD:
+        show_methods(out, miss->rule);
+        break;
+    case SHORT_PATH:
+        show_paths(out, miss->rule);
+        break;
+    case SHORT_PROTOCOL:
+        buffer_format(out, "allows only an unopened tunnel (protocol: %s), which needs CONNECT",
+                      miss->rule->protocol == PROTOCOL_TLS ? "tls" : "tcp");
+        break;
+    case SHORT_PORT:
+        if (miss->pattern->ports == PORTS_ONE)
+            buffer_format(out, "covers only port %u", miss->pattern->port);
+        else
+            say(out, "covers only ports 80 and 443");
+        break;
+    case SHORT_NAME:
+        buffer_format(out, "covers the names below %.*s, not that name itself",
+                      SLICE_FORMAT(miss->pattern->name));
+        break;
+    }
+}
+
+static void show_miss(struct buffer *out, const struct miss *miss) {
+    say(out, " The nearest is ");
+    show_rule(out, miss->rule);
+    const char *joint = ", which ";
+    for (unsigned shortfall = SHORT_NAME; shortfall; shortfall >>= 1) {
+        if (miss->shortfalls & shortfall) {
+            say(out, joint);
+            show_shortfall(out, miss, shortfall);
+            joint = ", and ";
+        }
+    }
+    say(out, ".");
+}
+
+// Whether it can go between quotes in a rule, and would there mean itself alone.
+static bool is_quotable(struct slice text, struct slice marks) {
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.data[i];
+        if (!ascii_is_letter(c) && !ascii_is_digit(c) && !slice_contains(marks, c))
+            return false;
+    }
+    return text.length <= SHOWN_BYTES_LIMIT;
+}
+
+static bool is_upper_case(struct slice method) {
+    for (size_t i = 0; i < method.length; i++)
+        if (method.data[i] < 'A' || method.data[i] > 'Z')
+            return false;
+    return method.length <= SHOWN_BYTES_LIMIT;
+}
+
+static void suggest_rule(struct buffer *out, const struct question *question) {
+    const struct host *host = &question->destination->host;
+    if (host->is_address && address_classify(&host->address) == ADDRESS_FORBIDDEN) {
+        say(out, " No rule can open that address.");
+        return;
+    }
+    say(out, " To allow it, the policy needs a rule such as {host: \"");
+    show_destination(out, question);
+    say(out, "\"");
+    const struct path *path = question->path;
+    if (path && is_upper_case(question->method))
+        buffer_format(out, ", methods: [%.*s]", SLICE_FORMAT(question->method));
+    if (path && !path->readings && is_quotable(path->original, SLICE("/-._~:@+=,")))
+        buffer_format(out, ", paths: [\"%.*s\"]", SLICE_FORMAT(path->original));
+    say(out, path ? "}." : "}, with `protocol: tcp` if it carries no HTTP.");
+}
+
+// Says so if it is not the path as sent that was refused. Returns whether it did.
+static bool show_reading(struct buffer *out, const struct path *path, size_t reading) {
+    if (!path || (!path->is_tangled && reading == 0))
+        return false;
+    if (path->is_tangled) {
+        say(out, " Servers could read this path in too many ways to hold it against `paths`.");
+    } else {
+        say(out, " Some servers would read the path as ");
+        show(out, path_reading(path, reading));
+        say(out, ", and every reading must be allowed.");
+    }
+    return true;
+}
+
+static void ask_for_plain_path(struct buffer *out) {
+    say(out, " Send the path in its plain form, with no dot segments or extra encoding.");
+}
+
+static void explain_no_rule(struct buffer *out, const struct policy *policy,
+                            const struct question *question, size_t reading) {
+    say(out, ": no rule allows it.");
+    bool is_odd = show_reading(out, question->path, reading);
+    struct miss miss = miss_nearest(policy, question, reading);
+    if (miss.shortfalls)
+        show_miss(out, &miss);
+    if (is_odd && miss.shortfalls == SHORT_PATH)
+        ask_for_plain_path(out);
+    else
+        suggest_rule(out, question);
+}
+
+static void explain_denial(struct buffer *out, const struct question *question,
+                           const struct verdict *verdict, const struct address *address) {
+    say(out, ": ");
+    show_rule(out, verdict->rule);
+    if (!question->path && rule_looks_inside(verdict->rule)) {
+        say(out, " denies some methods or paths there, and a tunnel cannot be looked into. An "
+                 "allow with `protocol: http` would let each request be judged.");
+        return;
+    }
+    say(out, address ? " denies it at the address that it leads to." : " denies it.");
+    if (verdict->rule->path_count)
+        show_reading(out, question->path, verdict->reading);
+    say(out, " No allow overrides a deny.");
+}
+
+static void explain_address(struct buffer *out, const struct verdict *verdict) {
+    if (verdict->objection == OBJECTION_FORBIDDEN_ADDRESS) {
+        say(out, ": it leads to a cloud metadata, unspecified, multicast or broadcast address, "
+                 "which no rule can open.");
+    } else if (verdict->objection == OBJECTION_UNLISTED_ADDRESS) {
+        say(out, ": it leads to an address outside the `addresses` of every rule that would allow "
+                 "it. One of them would have to list that address.");
+    } else {
+        say(out, ": it leads to an address that is not public. Although ");
+        show_rule(out, verdict->rule);
+        say(out, verdict->objection == OBJECTION_UNNAMED_ADDRESS
+                     ? " allows the host, a rule must also name such an address, in `addresses`."
+                     : " names the address, the operator's upstream.private_ranges leaves it out.");
+    }
+}
+
+void judge_explain(struct buffer *out, const struct policy *policy, const struct question *question,
+                   const struct verdict *verdict, const struct address *address) {
+    assert(!verdict->allowed);
+    buffer_format(out, "Policy \"%s\" refuses ", policy->name);
+    show_question(out, question);
+    switch (verdict->objection) {
+    case OBJECTION_NO_RULE:
+        explain_no_rule(out, policy, question, verdict->reading);
+        break;
+    case OBJECTION_DENY_RULE:
+        explain_denial(out, question, verdict, address);
+        break;
+    case OBJECTION_UNCLEAR_SECRET:
+        say(out, ": servers differ on what this path means, and its readings would not all get the "
+                 "same secret.");
+        ask_for_plain_path(out);
+        break;
+    case OBJECTION_FORBIDDEN_ADDRESS:
+    case OBJECTION_UNLISTED_ADDRESS:
+    case OBJECTION_UNNAMED_ADDRESS:
+    case OBJECTION_PRIVATE_RANGES:
+        explain_address(out, verdict);
+        break;
+    }
+}

@@ -1,0 +1,136 @@
+#include "policy/index.h"
+
+#include "base/table.h"
+#include "policy/tie.h"
+
+enum {
+    PREFIX_LENGTHS = 129
+};
+
+// Each table leads to a chain of entries.
+struct policy_index {
+    struct table names, suffixes, ranges;
+    const struct entry *any;
+    uint8_t prefix_lengths[PREFIX_LENGTHS]; // those that some range has, each once
+    size_t prefix_length_count;
+};
+
+static struct slice range_key(const struct address_range *range) {
+    static_assert(sizeof *range == sizeof range->base + sizeof range->bits, "it has no padding");
+    return (struct slice){(const char *)range, sizeof *range};
+}
+
+static bool chain(struct table *table, struct slice key, struct entry *entry) {
+    entry->next = table_get(table, key);
+    return table_put(table, key, entry);
+}
+
+static bool add_entry(struct policy_index *index, struct entry *entry) {
+    const struct host_pattern *pattern = entry->pattern;
+    switch (pattern->kind) {
+    case HOST_PATTERN_NAME:
+        return chain(&index->names, pattern->name, entry);
+    case HOST_PATTERN_BELOW:
+        return chain(&index->suffixes, pattern->name, entry);
+    case HOST_PATTERN_RANGE:
+        if (!memchr(index->prefix_lengths, pattern->range.bits, index->prefix_length_count))
+            index->prefix_lengths[index->prefix_length_count++] = pattern->range.bits;
+        return chain(&index->ranges, range_key(&pattern->range), entry);
+    case HOST_PATTERN_ANY:
+        break;
+    }
+    entry->next = index->any;
+    index->any = entry;
+    return true;
+}
+
+static bool add_rule(struct policy_index *index, const struct rule *rule, struct arena *arena) {
+    struct entry *entries = ARENA_NEW(arena, struct entry, rule->host_count);
+    if (!entries)
+        return false;
+    for (size_t i = 0; i < rule->host_count; i++) {
+        const struct host_pattern *pattern = &rule->hosts[i];
+        entries[i] = (struct entry){rule, pattern, host_pattern_rank(pattern), NULL};
+        if (!add_entry(index, &entries[i]))
+            return false;
+    }
+    return true;
+}
+
+// Patterns of equal rank that match one destination have the same host, and so share a chain.
+static bool has_tie(const struct policy_index *index, struct secret_tie *tie) {
+    const struct table *tables[] = {&index->names, &index->suffixes, &index->ranges};
+    tie_find(index->any, tie);
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        size_t cursor = 0;
+        for (const struct entry *first; (first = table_next(tables[i], &cursor));)
+            tie_find(first, tie);
+    }
+    return tie->first != NULL;
+}
+
+bool policy_index(struct policy *policy, struct arena *arena, struct secret_tie *tie) {
+    *tie = (struct secret_tie){0};
+    policy->index = ARENA_NEW(arena, struct policy_index, 1);
+    bool built = policy->index != NULL;
+    for (size_t i = 0; built && i < policy->rule_count; i++)
+        built = add_rule(policy->index, &policy->rules[i], arena);
+    if (built && !has_tie(policy->index, tie))
+        return true;
+    policy_free(policy);
+    return false;
+}
+
+void policy_free(struct policy *policy) {
+    if (!policy->index)
+        return;
+    table_free(&policy->index->names);
+    table_free(&policy->index->suffixes);
+    table_free(&policy->index->ranges);
+    policy->index = NULL;
+}
+
+static void visit_chain(const struct entry *entry, entry_visitor *visit, void *context) {
+    for (; entry; entry = entry->next)
+        visit(entry, context);
+}
+
+static void visit_ranges(const struct policy_index *index, const struct address *address,
+                         entry_visitor *visit, void *context) {
+    if (index->prefix_length_count == 0)
+        return;
+    struct address forms[1 + ADDRESS_EMBEDDED_LIMIT] = {*address};
+    size_t count = 1 + address_embedded(address, &forms[1]);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t k = 0; k < index->prefix_length_count; k++) {
+            struct address_range range = address_range_around(&forms[i], index->prefix_lengths[k]);
+            if (address_range_contains(&range, &forms[i]))
+                visit_chain(table_get(&index->ranges, range_key(&range)), visit, context);
+        }
+    }
+}
+
+static void visit_names(const struct policy_index *index, struct slice name, entry_visitor *visit,
+                        void *context) {
+    visit_chain(table_get(&index->names, name), visit, context);
+    struct slice label;
+    while (index->suffixes.count && slice_split(name, '.', &label, &name))
+        visit_chain(table_get(&index->suffixes, name), visit, context);
+}
+
+void index_visit(const struct policy *policy, const struct host *host,
+                 const struct address *resolved, entry_visitor *visit, void *context) {
+    const struct policy_index *index = policy->index;
+    assert(index);
+    if (host->is_address)
+        visit_ranges(index, &host->address, visit, context);
+    else
+        visit_names(index, host_text(host), visit, context);
+    if (resolved)
+        visit_ranges(index, resolved, visit, context);
+    visit_chain(index->any, visit, context);
+}
+
+const struct entry *index_below(const struct policy *policy, struct slice name) {
+    return table_get(&policy->index->suffixes, name);
+}

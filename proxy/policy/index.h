@@ -1,0 +1,22 @@
+// Finds the rules that may concern a host, without looking at the others.
+#pragma once
+
+#include "policy/policy.h"
+
+// One host pattern of one rule.
+struct entry {
+    const struct rule *rule;
+    const struct host_pattern *pattern;
+    uint32_t rank;            // of the pattern
+    const struct entry *next; // with the same host, whatever its ports
+};
+
+typedef void entry_visitor(const struct entry *entry, void *context);
+
+// Visits each entry whose pattern matches `host` on some port, and each range that catches it or
+// `resolved`, which may be NULL. There is no order, and an entry may come twice.
+void index_visit(const struct policy *policy, const struct host *host,
+                 const struct address *resolved, entry_visitor *visit, void *context);
+
+// The entries for "*.NAME".
+const struct entry *index_below(const struct policy *policy, struct slice name);

@@ -1,0 +1,176 @@
+#include "policy/judge.h"
+
+#include "policy/index.h"
+#include "policy/rule.h"
+
+// The most specific rule so far to play some part.
+struct finding {
+    const struct rule *rule;
+    uint64_t rank; // by host, then by path
+};
+
+// One reading of one question, and what the rules that match it have to say.
+struct hearing {
+    const struct question *question;
+    size_t reading;
+    const struct address *address; // NULL before DNS
+
+    struct finding deny;
+    struct finding deny_inside; // of a tunnel: a deny that only its requests could be held against
+    struct finding allow;
+    struct finding opener;   // an allow that names the address
+    struct finding supplier; // an allow with a secret
+    bool suppliers_tie;
+    bool secret_hangs_on_path; // some rule gives a secret to some paths only
+};
+
+// Order counts only between rules that are equal in every other way.
+static void consider(struct finding *best, struct finding next) {
+    if (!best->rule || next.rank > best->rank ||
+        (next.rank == best->rank && next.rule < best->rule))
+        *best = next;
+}
+
+static void consider_allow(struct finding *best, struct finding next) {
+    if (!best->rule || next.rule->protocol < best->rule->protocol)
+        *best = next;
+    else if (next.rule->protocol == best->rule->protocol)
+        consider(best, next);
+}
+
+static void consider_supplier(struct hearing *hearing, struct finding next) {
+    struct finding *best = &hearing->supplier;
+    if (!best->rule || next.rank > best->rank)
+        hearing->suppliers_tie = false;
+    else if (next.rank == best->rank && next.rule->secret != best->rule->secret)
+        hearing->suppliers_tie = true;
+    consider(best, next);
+}
+
+static void hear_allow(struct hearing *hearing, const struct entry *entry, struct finding next) {
+    const struct rule *rule = entry->rule;
+    consider_allow(&hearing->allow, next);
+    // The rule matches, so any ranges that it has hold the address.
+    if (hearing->address && (rule->addresses.count ||
+                             (entry->pattern->kind == HOST_PATTERN_RANGE &&
+                              address_range_contains(&entry->pattern->range, hearing->address))))
+        consider_allow(&hearing->opener, next);
+    if (rule->secret && hearing->question->path)
+        consider_supplier(hearing, next);
+}
+
+static bool meets_request(struct hearing *hearing, const struct rule *rule, uint32_t *path_rank) {
+    if (rule->effect == RULE_ALLOW && rule->protocol != PROTOCOL_HTTP)
+        return false;
+    if (!rule_meets_method(rule, hearing->question, hearing->reading))
+        return false;
+    if (rule_meets_path(rule, hearing->question->path, hearing->reading, path_rank))
+        return true;
+    hearing->secret_hangs_on_path |= rule->secret != NULL;
+    return false;
+}
+
+static void hear(const struct entry *entry, void *context) {
+    struct hearing *hearing = context;
+    const struct question *question = hearing->question;
+    const struct rule *rule = entry->rule;
+    uint32_t path_rank = 0;
+    if (rule_has_expired(rule, question->now_ms) ||
+        !rule_meets_host(rule, entry->pattern, question->destination, hearing->address) ||
+        !rule_meets_address(rule, hearing->address) ||
+        (question->path && !meets_request(hearing, rule, &path_rank)))
+        return;
+    struct finding next = {rule, (uint64_t)entry->rank << 32 | path_rank};
+    if (rule->effect == RULE_ALLOW)
+        hear_allow(hearing, entry, next);
+    else if (!question->path && rule_looks_inside(rule))
+        consider(&hearing->deny_inside, next);
+    else
+        consider(&hearing->deny, next);
+}
+
+static struct verdict refusal(enum objection objection, const struct rule *rule, size_t reading) {
+    enum reason reason = REASON_ADDRESS_REFUSED;
+    if (objection == OBJECTION_DENY_RULE)
+        reason = REASON_DENIED_BY_RULE;
+    else if (objection == OBJECTION_NO_RULE || objection == OBJECTION_UNCLEAR_SECRET)
+        reason = REASON_NOT_ALLOWED;
+    return (struct verdict){
+        .reason = reason, .rule = rule, .objection = objection, .reading = reading};
+}
+
+// What is known of the address. Before DNS there is none, and nothing to hold against it.
+struct standing {
+    const struct address *address;
+    enum address_class class;
+    bool may_be_opened;
+};
+
+static struct verdict decide(const struct hearing *hearing, const struct standing *standing) {
+    const struct rule *allow = hearing->allow.rule;
+    const struct path *path = hearing->question->path;
+    size_t reading = hearing->reading;
+    if (hearing->deny.rule)
+        return refusal(OBJECTION_DENY_RULE, hearing->deny.rule, reading);
+    if (hearing->deny_inside.rule && allow && allow->protocol != PROTOCOL_HTTP)
+        return refusal(OBJECTION_DENY_RULE, hearing->deny_inside.rule, reading);
+    if (standing->class == ADDRESS_FORBIDDEN)
+        return refusal(OBJECTION_FORBIDDEN_ADDRESS, NULL, reading);
+    if (!allow)
+        return refusal(standing->address ? OBJECTION_UNLISTED_ADDRESS : OBJECTION_NO_RULE, NULL,
+                       reading);
+    if (standing->class == ADDRESS_PRIVATE && !hearing->opener.rule)
+        return refusal(OBJECTION_UNNAMED_ADDRESS, allow, reading);
+    if (standing->class == ADDRESS_PRIVATE && !standing->may_be_opened)
+        return refusal(OBJECTION_PRIVATE_RANGES, hearing->opener.rule, reading);
+    if (path && path->is_tangled && hearing->secret_hangs_on_path)
+        return refusal(OBJECTION_UNCLEAR_SECRET, NULL, reading);
+
+    struct verdict verdict = {.allowed = true, .rule = allow, .protocol = allow->protocol};
+    // Rules that only their `addresses` part still tie before DNS, and then neither supplies.
+    if (hearing->supplier.rule && !hearing->suppliers_tie) {
+        verdict.rule = hearing->supplier.rule;
+        verdict.secret = verdict.rule->secret;
+    } else if (standing->class == ADDRESS_PRIVATE) {
+        verdict.rule = hearing->opener.rule;
+    }
+    return verdict;
+}
+
+static struct verdict judge_reading(const struct policy *policy, const struct question *question,
+                                    size_t reading, const struct standing *standing) {
+    struct hearing hearing = {
+        .question = question, .reading = reading, .address = standing->address};
+    index_visit(policy, &question->destination->host, standing->address, hear, &hearing);
+    return decide(&hearing, standing);
+}
+
+// Every reading must be allowed, and with the same secret. A denial of any one outweighs the rest.
+static struct verdict judge_readings(const struct policy *policy, const struct question *question,
+                                     const struct standing *standing) {
+    struct verdict verdict = judge_reading(policy, question, 0, standing);
+    size_t count = question->path ? question->path->reading_count : 1;
+    for (size_t i = 1; i < count && verdict.reason != REASON_DENIED_BY_RULE; i++) {
+        struct verdict other = judge_reading(policy, question, i, standing);
+        if (other.reason == REASON_DENIED_BY_RULE || (verdict.allowed && !other.allowed))
+            verdict = other;
+        else if (verdict.allowed && other.secret != verdict.secret)
+            verdict = refusal(OBJECTION_UNCLEAR_SECRET, NULL, i);
+    }
+    return verdict;
+}
+
+struct verdict judge(const struct policy *policy, const struct question *question) {
+    return judge_readings(policy, question, &(struct standing){.class = ADDRESS_PUBLIC});
+}
+
+struct permit judge_address(const struct policy *policy, const struct question *question,
+                            const struct address *address, struct address_ranges private_ranges) {
+    struct standing standing = {
+        .address = address,
+        .class = address_classify(address),
+        .may_be_opened = !private_ranges.count || address_ranges_contain(private_ranges, address),
+    };
+    return (struct permit){judge_readings(policy, question, &standing), question->destination,
+                           *address};
+}

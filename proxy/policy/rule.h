@@ -1,0 +1,24 @@
+// Whether a question meets each of a rule's conditions. In doubt a deny's is met, and an allow's
+// is not. `reading` says which of the path's readings is meant.
+#pragma once
+
+#include "policy/judge.h"
+
+bool rule_has_expired(const struct rule *rule, int64_t now_ms);
+
+// Whether it has a condition that only an opened request can be held against.
+bool rule_looks_inside(const struct rule *rule);
+
+// `resolved` may be NULL.
+bool rule_meets_host(const struct rule *rule, const struct host_pattern *pattern,
+                     const struct destination *destination, const struct address *resolved);
+
+// `resolved` is NULL before DNS.
+bool rule_meets_address(const struct rule *rule, const struct address *resolved);
+
+bool rule_lists_method(const struct rule *rule, struct slice method);
+bool rule_meets_method(const struct rule *rule, const struct question *question, size_t reading);
+
+// If so, `*rank` is that of the most specific pattern that is met.
+bool rule_meets_path(const struct rule *rule, const struct path *path, size_t reading,
+                     uint32_t *rank);
