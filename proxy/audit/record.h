@@ -6,7 +6,8 @@
 #include "http/reason.h"
 
 enum {
-    RECORD_ID_SIZE = 25
+    RECORD_ID_SIZE = 25,
+    RECORD_LINE_LIMIT = 128 * 1024, // no line is longer, since long values are cut
 };
 
 enum record_kind {

@@ -8,6 +8,11 @@
 struct audit_writer;
 struct audit_lane;
 
+// A lane is full once this many bytes wait in it, and while it has no memory for a record.
+enum {
+    AUDIT_LANE_LIMIT = 4 * 1024 * 1024
+};
+
 enum audit_health {
     AUDIT_FULL,    // too much is waiting: start nothing that would need another record
     AUDIT_FAILING, // the disk refuses writes: refuse requests, whose records can still wait
@@ -18,7 +23,8 @@ enum audit_health {
 MUST_USE struct audit_writer *audit_writer_open(const char *directory, const char *config_hash,
                                                 struct slice config_copy, struct error *error);
 
-// Writes what is waiting and frees the writer and its lanes. False if records were lost.
+// Writes what is waiting and frees the writer, which may be NULL, and its lanes. False if records
+// were lost.
 MUST_USE bool audit_writer_close(struct audit_writer *writer, struct error *error);
 
 // A lane serves one thread at a time, and belongs to the writer. NULL when there is no memory.

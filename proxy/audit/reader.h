@@ -1,0 +1,38 @@
+// The audit log's reading side: all files of a directory as one stream, in bounded memory.
+//
+// Each file is read in the order that it was written, and files are merged by the records' times.
+// A gateway may be writing meanwhile.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "base/slice.h"
+
+struct audit_reader;
+
+enum audit_read {
+    AUDIT_READ_FAILED,  // a file cannot be read; the error says why, and the others can go on
+    AUDIT_READ_DAMAGED, // something that is not a record was passed over; the error says where
+    AUDIT_READ_RECORD,
+    AUDIT_READ_END, // until the next scan
+};
+
+// Valid until the reader is next used.
+struct audit_entry {
+    struct slice line; // as stored, without its newline, and harmless in a terminal
+    const json_t *fields;
+};
+
+// `directory` outlives the reader. NULL when there is no memory.
+MUST_USE struct audit_reader *audit_reader_new(const char *directory);
+void audit_reader_free(struct audit_reader *reader);
+
+// Finds the files that are new or have grown. A missing directory is an empty log.
+MUST_USE bool audit_reader_scan(struct audit_reader *reader, struct error *error);
+
+MUST_USE enum audit_read audit_reader_next(struct audit_reader *reader, struct audit_entry *entry,
+                                           struct error *error);
+
+// The string under `key`, or the empty slice.
+struct slice audit_entry_text(const struct audit_entry *entry, const char *key);

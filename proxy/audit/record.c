@@ -1,0 +1,122 @@
+#include "audit/record.h"
+
+#include "audit/text.h"
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/random.h"
+
+enum {
+    PATH_LIMIT = 8192,
+    DETAIL_LIMIT = 2048,
+    TEXT_LIMIT = 512, // every other string
+    IDS_PER_DRAW = 128,
+};
+
+// Twelve strings have TEXT_LIMIT; three more shares cover the keys, numbers and notes.
+_Static_assert(RECORD_LINE_LIMIT >=
+                   JSON_EXPANSION * (PATH_LIMIT + DETAIL_LIMIT + 15 * TEXT_LIMIT +
+                                     AUDIT_QUERY_NAME_COUNT * AUDIT_QUERY_NAME_LIMIT),
+               "the longest record must fit in a line");
+
+#define KEY(name) SLICE(",\"" name "\":")
+
+void record_new_id(char id[RECORD_ID_SIZE]) {
+    static _Thread_local char digits[IDS_PER_DRAW * (RECORD_ID_SIZE - 1) + 1];
+    static _Thread_local size_t left;
+    if (left == 0) {
+        random_hex(digits, sizeof digits);
+        left = IDS_PER_DRAW;
+    }
+    memcpy(id, &digits[--left * (RECORD_ID_SIZE - 1)], RECORD_ID_SIZE - 1);
+    id[RECORD_ID_SIZE - 1] = '\0';
+}
+
+static void add_long_text(struct buffer *out, struct slice key, struct slice text, size_t limit) {
+    if (text.length == 0)
+        return;
+    buffer_append(out, key);
+    audit_append_text(out, text, limit);
+}
+
+static void add_text(struct buffer *out, struct slice key, struct slice text) {
+    add_long_text(out, key, text, TEXT_LIMIT);
+}
+
+// For the gateway's own words, in which there is nothing to mask.
+static void add_word(struct buffer *out, struct slice key, const char *word) {
+    if (!word || !*word)
+        return;
+    buffer_append(out, key);
+    json_append_string(out, slice_of(word));
+}
+
+static void add_number(struct buffer *out, struct slice key, uint64_t number) {
+    buffer_append(out, key);
+    buffer_append_number(out, number);
+}
+
+static void add_subject(struct buffer *out, const struct record *record) {
+    static const char *const kinds[] = {
+        [RECORD_REQUEST] = "request", [RECORD_TUNNEL] = "tunnel", [RECORD_EVENT] = "event"};
+    add_word(out, KEY("id"), record->id);
+    add_word(out, KEY("kind"), kinds[record->kind]);
+    add_word(out, KEY("event"), record->event);
+    add_text(out, KEY("by"), record->by);
+    add_text(out, KEY("task"), record->task);
+    add_text(out, KEY("tenant"), record->tenant);
+    add_text(out, KEY("policy"), record->policy);
+}
+
+static void add_request(struct buffer *out, const struct record *record) {
+    char client[ENDPOINT_TEXT_SIZE];
+    if (record->client)
+        add_word(out, KEY("client"), endpoint_format(record->client, client));
+    add_text(out, KEY("method"), record->method);
+    add_text(out, KEY("scheme"), record->scheme);
+    if (record->destination) {
+        add_text(out, KEY("host"), host_text(&record->destination->host));
+        add_number(out, KEY("port"), record->destination->port);
+    }
+    add_long_text(out, KEY("path"), record->path, PATH_LIMIT);
+    if (record->query.length) {
+        buffer_append(out, KEY("query_names"));
+        audit_append_query_names(out, record->query);
+        add_number(out, KEY("query_length"), record->query.length);
+    }
+    add_word(out, KEY("protocol"), record->protocol);
+}
+
+static void add_decision(struct buffer *out, const struct record *record) {
+    const struct reason_terms *terms = reason_terms(record->fault.reason);
+    add_word(out, KEY("outcome"), terms->outcome);
+    add_word(out, KEY("reason"), terms->name);
+    add_long_text(out, KEY("detail"), slice_of(record->fault.detail), DETAIL_LIMIT);
+    add_text(out, KEY("rule"), slice_of(record->rule));
+    add_text(out, KEY("config"), slice_of(record->config));
+    add_text(out, KEY("secret"), slice_of(record->secret));
+    add_text(out, KEY("secret_withheld"), slice_of(record->secret_withheld));
+}
+
+static void add_traffic(struct buffer *out, const struct record *record) {
+    char address[ADDRESS_TEXT_SIZE];
+    if (record->address)
+        add_word(out, KEY("address"), address_format(record->address, address));
+    if (record->status)
+        add_number(out, KEY("status"), record->status);
+    add_number(out, KEY("bytes_up"), record->bytes_up);
+    add_number(out, KEY("bytes_down"), record->bytes_down);
+    uint64_t tenths = record->duration_us > 0 ? ((uint64_t)record->duration_us + 50) / 100 : 0;
+    add_number(out, KEY("duration_ms"), tenths / 10);
+    add_number(out, SLICE("."), tenths % 10);
+}
+
+void record_format(struct buffer *out, const struct record *record) {
+    char time[CLOCK_TEXT_SIZE];
+    add_word(out, SLICE("{\"time\":"), clock_format_ms(record->time_ms, time));
+    add_subject(out, record);
+    add_request(out, record);
+    add_decision(out, record);
+    if (record->kind != RECORD_EVENT)
+        add_traffic(out, record);
+    buffer_append(out, SLICE("}\n"));
+}

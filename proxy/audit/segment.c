@@ -1,0 +1,103 @@
+#include "audit/segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/random.h"
+
+enum {
+    NONCE_SIZE = 9,
+    NAME_SIZE = CLOCK_TEXT_SIZE + NONCE_SIZE + sizeof SEGMENT_SUFFIX,
+};
+
+static void choose_name(char name[NAME_SIZE]) {
+    char time[CLOCK_TEXT_SIZE];
+    char nonce[NONCE_SIZE];
+    random_hex(nonce, sizeof nonce);
+    (void)snprintf(name, NAME_SIZE, "%s-%s" SEGMENT_SUFFIX, clock_format_ms(clock_now_ms(), time),
+                   nonce);
+    // tar and scp take a colon for the end of a host's name.
+    for (char *colon = strchr(name, ':'); colon; colon = strchr(colon, ':'))
+        *colon = '-';
+}
+
+static bool start_file(struct segment *segment, struct error *error) {
+    char name[NAME_SIZE];
+    choose_name(name);
+    if (!file_make_directory(segment->directory, error) ||
+        !file_join(segment->path, segment->directory, name, error))
+        return false;
+    int file = open(segment->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0)
+        return error_set_errno(error, "cannot create %s", segment->path);
+    (void)flock(file, LOCK_EX | LOCK_NB); // only a hint, for segment_is_being_written()
+    file_close(&segment->file);
+    segment->file = file;
+    segment->length = 0;
+    return true;
+}
+
+bool segment_open(struct segment *segment, const char *directory, struct error *error) {
+    segment->file = -1;
+    if (snprintf(segment->directory, PATH_MAX, "%s", directory) >= PATH_MAX)
+        return error_set(error, "the path %.200s... is too long", directory);
+    return start_file(segment, error);
+}
+
+static bool is_deleted(const struct segment *segment) {
+    struct stat status;
+    return fstat(segment->file, &status) == 0 && status.st_nlink == 0;
+}
+
+// Returns how many bytes the file took. If that is not all, errno says why.
+static size_t write_at_end(const struct segment *segment, struct slice bytes) {
+    size_t total = 0;
+    while (total < bytes.length) {
+        struct slice rest = slice_after(bytes, total);
+        ssize_t written = TEMP_FAILURE_RETRY(
+            pwrite(segment->file, rest.data, rest.length, segment->length + (off_t)total));
+        if (written <= 0)
+            break;
+        total += (size_t)written;
+    }
+    return total;
+}
+
+bool segment_append(struct segment *segment, struct buffer *lines, struct error *error) {
+    struct slice bytes = buffer_slice(lines);
+    if (bytes.length == 0)
+        return true;
+    if (is_deleted(segment) && !start_file(segment, error))
+        return false;
+    size_t written = write_at_end(segment, bytes);
+    bool complete =
+        written == bytes.length || error_set_errno(error, "cannot write %s", segment->path);
+    size_t whole = written;
+    while (whole > 0 && bytes.data[whole - 1] != '\n')
+        whole--;
+    segment->length += (off_t)whole;
+    buffer_consume(lines, whole);
+    // Should this fail too, the next call writes the same line over the part that stays.
+    if (whole < written && ftruncate(segment->file, segment->length) != 0)
+        error_wrap(error, "half a record is left in the log for now");
+    return complete;
+}
+
+bool segment_close(struct segment *segment, struct error *error) {
+    bool saved =
+        fdatasync(segment->file) == 0 || error_set_errno(error, "cannot save %s", segment->path);
+    file_close(&segment->file);
+    return saved;
+}
+
+bool segment_is_being_written(int file) {
+    if (flock(file, LOCK_SH | LOCK_NB) != 0)
+        return true;
+    (void)flock(file, LOCK_UN);
+    return false;
+}

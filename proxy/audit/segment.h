@@ -1,0 +1,25 @@
+// One file of the audit log, as its writer sees it. These block.
+#pragma once
+
+#include "base/file.h"
+
+#define SEGMENT_SUFFIX ".jsonl"
+
+struct segment {
+    char directory[PATH_MAX], path[PATH_MAX];
+    int file;
+    off_t length; // of the whole lines in it
+};
+
+// Makes the directory if it is missing, and a new file in it. Names sort by the time of creation.
+MUST_USE bool segment_open(struct segment *segment, const char *directory, struct error *error);
+
+// Moves whole lines from the front of `lines` to the file. After a failure, the next call must
+// start with the lines that were left. If the file has been deleted, a new one takes its place.
+MUST_USE bool segment_append(struct segment *segment, struct buffer *lines, struct error *error);
+
+// False if the disk did not take what was appended.
+MUST_USE bool segment_close(struct segment *segment, struct error *error);
+
+// Whether some process has this open file as its segment, and so may be in the middle of a line.
+bool segment_is_being_written(int file);
