@@ -1,7 +1,10 @@
 // The gateway's certificate authority. Immutable, and shared by all workers.
 #pragma once
 
+#include <openssl/ssl.h>
+
 #include "base/error.h"
+#include "http/host.h"
 
 struct authority;
 
@@ -13,5 +16,13 @@ void authority_free(struct authority *authority);
 
 // Writes the two files that sandboxes trust: `ca_file` with this authority's root alone, and
 // `bundle_file` with that, the system's roots and `extra_roots_file` (which may be NULL).
+// It fails rather than replace a file that the authority or the extra roots were read from.
 MUST_USE bool authority_export(const struct authority *authority, const char *extra_roots_file,
                                const char *ca_file, const char *bundle_file, struct error *error);
+
+// A new leaf for `host`, or NULL. All leaves of one process share a key.
+MUST_USE X509 *authority_mint(const struct authority *authority, const struct host *host,
+                              int64_t now_ms);
+
+// Makes `session` show one of those leaves, with the chain that leads from it to the root.
+MUST_USE bool authority_present(const struct authority *authority, X509 *leaf, SSL *session);

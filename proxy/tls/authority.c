@@ -1,0 +1,191 @@
+#include "tls/authority.h"
+
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "tls/chain.h"
+#include "tls/mint.h"
+
+// The key and its certificate share a file, so that no crash can leave one without the other.
+#define OWN_FILE "ca-private.pem"
+
+struct authority {
+    char *certificate_file, *key_file;
+    certificate_list *chain; // from the issuer up to what sandboxes trust
+    certificate_list *sent;  // the same certificates without a root, which clients have already
+    struct issuer issuer;
+    EVP_PKEY *leaf_key;
+};
+
+static X509 *anchor_of(const struct authority *authority) {
+    return sk_X509_value(authority->chain, sk_X509_num(authority->chain) - 1);
+}
+
+static bool make_own(const char *path, struct error *error) {
+    SCOPED(buffer_wipe) struct buffer text = {0};
+    EVP_PKEY *key = mint_key();
+    X509 *root = key ? mint_root(key, clock_now_ms() / 1000) : NULL;
+    if (root) {
+        pem_append_key(&text, key);
+        pem_append_certificate(&text, root);
+    }
+    bool made = root && !text.failed;
+    X509_free(root);
+    EVP_PKEY_free(key);
+    return made ? file_write(path, buffer_slice(&text), 0600, error)
+                : error_set_openssl(error, "cannot make a CA");
+}
+
+// The lock keeps two first starts from each making a CA of their own.
+static bool ensure_own(const char *state_dir, char path[PATH_MAX], struct error *error) {
+    if (!file_join(path, state_dir, OWN_FILE, error) || !file_make_directory(state_dir, error))
+        return false;
+    SCOPED(file_close) int directory = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) != 0)
+        return error_set_errno(error, "cannot lock %s", state_dir);
+    return file_exists(path) || make_own(path, error);
+}
+
+static bool read_issuer(struct authority *authority, struct error *error) {
+    SCOPED(certificate_list_free)
+    certificate_list *certificates = pem_read_certificates(authority->certificate_file, error);
+    EVP_PKEY *key = certificates ? pem_read_key(authority->key_file, error) : NULL;
+    if (!key)
+        return false;
+    authority->issuer.key = key;
+    authority->chain = chain_build(certificates, key, error);
+    if (!authority->chain)
+        return error_wrap(error, "cannot use %s with the key %s", authority->certificate_file,
+                          authority->key_file);
+    authority->issuer.certificate = sk_X509_value(authority->chain, 0);
+    authority->issuer.expires = chain_expiry(authority->chain);
+    return true;
+}
+
+static bool load(struct authority *authority, const char *certificate_file, const char *key_file,
+                 struct error *error) {
+    authority->certificate_file = strdup(certificate_file);
+    authority->key_file = strdup(key_file);
+    if (!authority->certificate_file || !authority->key_file)
+        return error_no_memory(error);
+    if (!read_issuer(authority, error))
+        return false;
+    authority->leaf_key = mint_key();
+    authority->sent = sk_X509_dup(authority->chain);
+    if (!authority->leaf_key || !authority->sent)
+        return error_set_openssl(error, "cannot make a key for leaf certificates");
+    if (certificate_is_root(anchor_of(authority)))
+        (void)sk_X509_pop(authority->sent);
+    else
+        log_message("%s lacks its root certificate, without which some clients refuse the chain",
+                    certificate_file);
+    ERR_clear_error();
+    return true;
+}
+
+static bool load_own(struct authority *authority, const char *state_dir, struct error *error) {
+    char path[PATH_MAX];
+    return ensure_own(state_dir, path, error) &&
+           (load(authority, path, path, error) ||
+            error_wrap(error, "the gateway's own CA needs mending (or delete " OWN_FILE
+                              " for a new one, which every sandbox must then be given)"));
+}
+
+struct authority *authority_open(const char *certificate_file, const char *key_file,
+                                 const char *state_dir, struct error *error) {
+    assert(!certificate_file == !key_file);
+    struct authority *authority = calloc(1, sizeof *authority);
+    if (!authority) {
+        error_no_memory(error);
+        return NULL;
+    }
+    if (certificate_file ? load(authority, certificate_file, key_file, error)
+                         : load_own(authority, state_dir, error))
+        return authority;
+    authority_free(authority);
+    return NULL;
+}
+
+void authority_free(struct authority *authority) {
+    if (!authority)
+        return;
+    sk_X509_free(authority->sent);
+    certificate_list_free(&authority->chain);
+    EVP_PKEY_free(authority->issuer.key);
+    EVP_PKEY_free(authority->leaf_key);
+    free(authority->certificate_file);
+    free(authority->key_file);
+    free(authority);
+}
+
+X509 *authority_mint(const struct authority *authority, const struct host *host, int64_t now_ms) {
+    return mint_leaf(&authority->issuer, authority->leaf_key, host, now_ms / 1000);
+}
+
+bool authority_present(const struct authority *authority, X509 *leaf, SSL *session) {
+    return SSL_use_cert_and_key(session, leaf, authority->leaf_key, authority->sent, 1) == 1;
+}
+
+// `other` may be NULL.
+static bool is_same_file(const char *path, const char *other) {
+    struct stat first;
+    struct stat second;
+    return other && stat(path, &first) == 0 && stat(other, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool holds(const char *path, const struct buffer *text) {
+    SCOPED(buffer_wipe) struct buffer present = {0};
+    struct error ignored;
+    return file_read(path, buffer_length(text), &present, &ignored) &&
+           slice_equal(buffer_slice(&present), buffer_slice(text));
+}
+
+static bool publish(const struct authority *authority, const char *extra_roots_file,
+                    const char *path, const struct buffer *text, struct error *error) {
+    if (text->failed)
+        return error_no_memory(error);
+    if (holds(path, text))
+        return true;
+    if (is_same_file(path, authority->certificate_file) ||
+        is_same_file(path, authority->key_file) || is_same_file(path, extra_roots_file))
+        return error_set(error,
+                         "%s is named in the configuration, but the gateway writes that file for "
+                         "sandboxes: keep yours under another name, or outside state_dir",
+                         path);
+    return file_write(path, buffer_slice(text), 0644, error);
+}
+
+// The operator's file is written out afresh, since it could hold a key beside its certificates.
+static bool append_roots(struct buffer *bundle, const char *extra_roots_file, struct error *error) {
+    if (extra_roots_file) {
+        SCOPED(certificate_list_free)
+        certificate_list *roots = pem_read_certificates(extra_roots_file, error);
+        if (!roots)
+            return false;
+        for (int i = 0; i < sk_X509_num(roots); i++)
+            pem_append_certificate(bundle, sk_X509_value(roots, i));
+    }
+    const char *system_file = pem_system_roots_file();
+    return !system_file || file_read(system_file, PEM_FILE_LIMIT, bundle, error);
+}
+
+bool authority_export(const struct authority *authority, const char *extra_roots_file,
+                      const char *ca_file, const char *bundle_file, struct error *error) {
+    SCOPED(buffer_free) struct buffer text = {0};
+    pem_append_certificate(&text, anchor_of(authority));
+    bool changes = file_exists(ca_file) && !holds(ca_file, &text);
+    if (!publish(authority, extra_roots_file, ca_file, &text, error))
+        return false;
+    if (changes)
+        log_message("the CA has changed: sandboxes must be given the new %s", ca_file);
+    return append_roots(&text, extra_roots_file, error) &&
+           publish(authority, extra_roots_file, bundle_file, &text, error);
+}

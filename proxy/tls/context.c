@@ -1,0 +1,163 @@
+#include "tls/context.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "tls/leaf_cache.h"
+#include "tls/pem.h"
+
+// AES-128-GCM comes first because it is the cheapest, and each byte passes through TLS twice.
+#define SUITES_TLS_1_3 "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+#define SUITES_TLS_1_2                                                 \
+    "ECDHE+AESGCM+AES128:ECDHE+AESGCM:ECDHE+CHACHA20:DHE+aRSA+AESGCM:" \
+    "ECDHE+AES+SHA256:ECDHE+AES+SHA384"
+#define GROUPS "X25519:P-256:P-384:P-521"
+
+enum {
+    SECURITY_LEVEL = 2 // 112 bits: no SHA-1 signatures, no RSA or DH under 2048 bits
+};
+
+// In ALPN's form: each name after its length.
+static const struct slice upstream_protocols = SLICE_INIT("\x08http/1.1");
+static const struct slice client_protocols = SLICE_INIT("\x08http/1.1\x08http/1.0");
+
+struct tls_context {
+    SSL_CTX *for_clients, *for_upstreams;
+    struct leaf_cache leaves;
+};
+
+// `path` may be NULL.
+static bool add_roots(X509_STORE *store, const char *path, struct error *error) {
+    if (!path)
+        return true;
+    SCOPED(certificate_list_free) certificate_list *roots = pem_read_certificates(path, error);
+    for (int i = 0; i < sk_X509_num(roots); i++)
+        if (!X509_STORE_add_cert(store, sk_X509_value(roots, i)))
+            return error_set_openssl(error, path);
+    return roots != NULL;
+}
+
+X509_STORE *tls_load_roots(const char *extra_roots_file, struct error *error) {
+    const char *system_file = pem_system_roots_file();
+    if (!system_file && !extra_roots_file)
+        log_message("no upstream can be verified: install ca-certificates or set upstream.ca_file");
+    X509_STORE *store = X509_STORE_new();
+    if (!store) {
+        error_no_memory(error);
+        return NULL;
+    }
+    if (add_roots(store, extra_roots_file, error) && add_roots(store, system_file, error))
+        return store;
+    X509_STORE_free(store);
+    return NULL;
+}
+
+// A new SSL_CTX starts with whatever the machine's openssl.cnf says, so nothing is left as found.
+static bool set_common(SSL_CTX *settings) {
+    SSL_CTX_clear_options(settings, UINT64_MAX);
+    SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION |
+                                      SSL_OP_NO_TICKET | SSL_OP_CIPHER_SERVER_PREFERENCE |
+                                      SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
+    SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_read_ahead(settings, 1);
+    SSL_CTX_set_session_cache_mode(settings, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_security_level(settings, SECURITY_LEVEL);
+    return SSL_CTX_set_num_tickets(settings, 0) &&
+           SSL_CTX_set_min_proto_version(settings, TLS1_2_VERSION) &&
+           SSL_CTX_set_max_proto_version(settings, TLS1_3_VERSION) &&
+           SSL_CTX_set_ciphersuites(settings, SUITES_TLS_1_3) &&
+           SSL_CTX_set_cipher_list(settings, SUITES_TLS_1_2) &&
+           SSL_CTX_set1_groups_list(settings, (char[]){GROUPS});
+}
+
+static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned offered_length, void *unused) {
+    (void)session, (void)unused;
+    unsigned char *match = NULL;
+    if (SSL_select_next_proto(&match, length, (const unsigned char *)client_protocols.data,
+                              (unsigned)client_protocols.length, offered,
+                              offered_length) != OPENSSL_NPN_NEGOTIATED)
+        return SSL_TLSEXT_ERR_ALERT_FATAL;
+    *chosen = match;
+    return SSL_TLSEXT_ERR_OK;
+}
+
+static bool set_for_clients(SSL_CTX *settings) {
+    SSL_CTX_set_verify(settings, SSL_VERIFY_NONE, NULL);
+    SSL_CTX_set_alpn_select_cb(settings, choose_protocol, NULL);
+    return set_common(settings);
+}
+
+static bool set_for_upstreams(SSL_CTX *settings, X509_STORE *roots) {
+    X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(settings);
+    X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT |
+                                                X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
+    // A partial chain lets upstream.ca_file trust an intermediate without all else under its root.
+    return set_common(settings) && X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_PARTIAL_CHAIN) &&
+           SSL_CTX_set1_verify_cert_store(settings, roots) &&
+           SSL_CTX_set_alpn_protos(settings, (const unsigned char *)upstream_protocols.data,
+                                   (unsigned)upstream_protocols.length) == 0;
+}
+
+struct tls_context *tls_context_new(const struct authority *authority, X509_STORE *roots,
+                                    struct error *error) {
+    struct tls_context *context = malloc(sizeof *context);
+    if (!context) {
+        error_no_memory(error);
+        return NULL;
+    }
+    leaf_cache_init(&context->leaves, authority);
+    context->for_clients = SSL_CTX_new(TLS_server_method());
+    context->for_upstreams = SSL_CTX_new(TLS_client_method());
+    if (context->for_clients && context->for_upstreams && set_for_clients(context->for_clients) &&
+        set_for_upstreams(context->for_upstreams, roots))
+        return context;
+    error_set_openssl(error, "cannot set up TLS");
+    tls_context_free(context);
+    return NULL;
+}
+
+void tls_context_free(struct tls_context *context) {
+    if (!context)
+        return;
+    leaf_cache_free(&context->leaves);
+    SSL_CTX_free(context->for_clients);
+    SSL_CTX_free(context->for_upstreams);
+    free(context);
+}
+
+// An error left in the thread's queue would be blamed on the next connection.
+static SSL *abandon(SSL *session) {
+    SSL_free(session);
+    ERR_clear_error();
+    return NULL;
+}
+
+SSL *tls_session_for_client(struct tls_context *context, const struct host *host, int64_t now_ms) {
+    X509 *leaf = leaf_cache_get(&context->leaves, host, now_ms);
+    SSL *session = leaf ? SSL_new(context->for_clients) : NULL;
+    if (!session || !authority_present(context->leaves.authority, leaf, session))
+        return abandon(session);
+    SSL_set_accept_state(session);
+    return session;
+}
+
+static bool expect_host(SSL *session, struct host host) {
+    X509_VERIFY_PARAM *checks = SSL_get0_param(session);
+    assert(host.length > 0); // OpenSSL takes an empty name to mean any name
+    if (host.is_address)
+        return X509_VERIFY_PARAM_set1_ip_asc(checks, host.text);
+    return X509_VERIFY_PARAM_set1_host(checks, host.text, host.length) &&
+           SSL_set_tlsext_host_name(session, host.text);
+}
+
+SSL *tls_session_for_upstream(struct tls_context *context, const struct host *host) {
+    SSL *session = SSL_new(context->for_upstreams);
+    if (!session || !expect_host(session, *host))
+        return abandon(session);
+    SSL_set_connect_state(session);
+    return session;
+}

@@ -1,0 +1,120 @@
+#include "tls/mint.h"
+
+#include <openssl/x509v3.h>
+
+#include "base/random.h"
+
+enum {
+    BACKDATING_SECONDS = 3600, // for a client whose clock is behind
+    ROOT_LIFE_SECONDS = 3650 * 24 * 3600,
+    SERIAL_BITS = 127, // with the first one set: positive, and always 16 bytes
+};
+
+EVP_PKEY *mint_key(void) {
+    return EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
+}
+
+static bool set_serial(X509 *certificate) {
+    BIGNUM *number = BN_new();
+    bool set = number && BN_rand(number, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) &&
+               BN_to_ASN1_INTEGER(number, X509_get_serialNumber(certificate));
+    BN_free(number);
+    return set;
+}
+
+static bool add_name_part(X509 *certificate, int part, const char *text) {
+    return X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), part, MBSTRING_ASC,
+                                      (const unsigned char *)text, -1, -1, 0);
+}
+
+static bool add_extension(X509 *certificate, int type, const char *value) {
+    X509_EXTENSION *extension = X509V3_EXT_nconf_nid(NULL, NULL, type, value);
+    bool added = extension && X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+    return added;
+}
+
+// The identifier that the certificate states, or else the usual one: the hash of its key.
+static ASN1_OCTET_STRING *key_identifier(X509 *certificate) {
+    ASN1_OCTET_STRING *identifier =
+        X509_get_ext_d2i(certificate, NID_subject_key_identifier, NULL, NULL);
+    if (identifier)
+        return identifier;
+    unsigned char hash[EVP_MAX_MD_SIZE];
+    unsigned length = 0;
+    identifier = ASN1_OCTET_STRING_new();
+    if (identifier && X509_pubkey_digest(certificate, EVP_sha1(), hash, &length) &&
+        ASN1_OCTET_STRING_set(identifier, hash, (int)length))
+        return identifier;
+    ASN1_OCTET_STRING_free(identifier);
+    return NULL;
+}
+
+static bool add_key_identifiers(X509 *certificate, X509 *issuer) {
+    ASN1_OCTET_STRING *own = key_identifier(certificate);
+    AUTHORITY_KEYID issuers = {.keyid = key_identifier(issuer)};
+    bool added = own && issuers.keyid &&
+                 X509_add1_ext_i2d(certificate, NID_subject_key_identifier, own, 0, 0) == 1 &&
+                 X509_add1_ext_i2d(certificate, NID_authority_key_identifier, &issuers, 0, 0) == 1;
+    ASN1_OCTET_STRING_free(own);
+    ASN1_OCTET_STRING_free(issuers.keyid);
+    return added;
+}
+
+static bool add_alternative_name(X509 *certificate, const struct host *host) {
+    GENERAL_NAMES *names = GENERAL_NAMES_new();
+    GENERAL_NAME *name =
+        a2i_GENERAL_NAME(NULL, NULL, NULL, host->is_address ? GEN_IPADD : GEN_DNS, host->text, 0);
+    bool listed = names && name && sk_GENERAL_NAME_push(names, name);
+    if (!listed)
+        GENERAL_NAME_free(name);
+    bool added = listed && X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, 0) == 1;
+    GENERAL_NAMES_free(names);
+    return added;
+}
+
+static bool begin(X509 *certificate, EVP_PKEY *key, time_t start, time_t end) {
+    return certificate && X509_set_version(certificate, X509_VERSION_3) &&
+           set_serial(certificate) && X509_set_pubkey(certificate, key) &&
+           ASN1_TIME_set(X509_getm_notBefore(certificate), start - BACKDATING_SECONDS) &&
+           ASN1_TIME_set(X509_getm_notAfter(certificate), end) &&
+           add_name_part(certificate, NID_organizationName, "Tollhouse");
+}
+
+static bool sign(X509 *certificate, X509 *issuer, EVP_PKEY *key) {
+    bool hashes_by_itself = EVP_PKEY_is_a(key, "ED25519") || EVP_PKEY_is_a(key, "ED448");
+    return X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
+           add_key_identifiers(certificate, issuer) &&
+           X509_sign(certificate, key, hashes_by_itself ? NULL : EVP_sha256()) > 0;
+}
+
+X509 *mint_root(EVP_PKEY *key, time_t now) {
+    // Trust stores find a root by its name, so two gateways must not share one.
+    char name[] = "Tollhouse CA ########";
+    random_hex(strchr(name, '#'), sizeof "########");
+    X509 *root = X509_new();
+    if (begin(root, key, now, now + ROOT_LIFE_SECONDS) &&
+        add_name_part(root, NID_commonName, name) &&
+        add_extension(root, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
+        add_extension(root, NID_key_usage, "critical,keyCertSign,cRLSign") && sign(root, root, key))
+        return root;
+    X509_free(root);
+    return NULL;
+}
+
+X509 *mint_leaf(const struct issuer *issuer, EVP_PKEY *key, const struct host *host, time_t now) {
+    // Once the issuer has expired so has each new leaf, which lets the client name the cause.
+    time_t start = now < issuer->expires ? now : issuer->expires;
+    time_t end = now + LEAF_LIFE_SECONDS;
+    X509 *leaf = X509_new();
+    if (begin(leaf, key, start, end < issuer->expires ? end : issuer->expires) &&
+        (host->length > ub_common_name || add_name_part(leaf, NID_commonName, host->text)) &&
+        add_alternative_name(leaf, host) &&
+        add_extension(leaf, NID_basic_constraints, "critical,CA:FALSE") &&
+        add_extension(leaf, NID_key_usage, "critical,digitalSignature") &&
+        add_extension(leaf, NID_ext_key_usage, "serverAuth") &&
+        sign(leaf, issuer->certificate, issuer->key))
+        return leaf;
+    X509_free(leaf);
+    return NULL;
+}

@@ -1,0 +1,26 @@
+// The two kinds of certificate that the gateway makes. Each function returns NULL on failure.
+#pragma once
+
+#include <openssl/x509.h>
+
+#include "http/host.h"
+
+enum {
+    LEAF_LIFE_SECONDS = 7 * 24 * 3600
+};
+
+struct issuer {
+    X509 *certificate;
+    EVP_PKEY *key;
+    time_t expires; // the first of its chain to do so
+};
+
+// ECDSA P-256.
+MUST_USE EVP_PKEY *mint_key(void);
+
+// A self-signed CA certificate with a name of its own.
+MUST_USE X509 *mint_root(EVP_PKEY *key, time_t now);
+
+// A server certificate for exactly `host`, which does not outlive the issuer.
+MUST_USE X509 *mint_leaf(const struct issuer *issuer, EVP_PKEY *key, const struct host *host,
+                         time_t now);
