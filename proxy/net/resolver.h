@@ -5,7 +5,8 @@
 #include "net/loop.h"
 
 enum {
-    LOOKUP_ADDRESS_LIMIT = 16
+    LOOKUP_ADDRESS_LIMIT = 16,
+    RESOLVER_CACHE_LIMIT = 4096, // names
 };
 
 enum lookup_state {
@@ -27,7 +28,7 @@ struct lookup {
 
 struct resolver;
 
-// With no `servers`, the system's are used.
+// With no `servers`, the system's are used, and /etc/hosts as it is now. Only this reads files.
 MUST_USE struct resolver *resolver_new(struct loop *loop, const struct endpoint *servers,
                                        size_t server_count, struct error *error);
 // No lookup may be waiting.

@@ -1,0 +1,35 @@
+// The resolver's way to the DNS servers: single questions, through c-ares, on one loop.
+#pragma once
+
+#include "net/resolver.h"
+
+enum {
+    DNS_QUESTION_LIMIT = 2048 // in flight at once
+};
+
+// The caller owns this, and keeps it in place while it is open.
+struct dns_question {
+    int family;      // AF_INET or AF_INET6
+    struct job *job; // woken when the question closes
+
+    bool open;
+    int64_t changed_us; // when it was last opened or closed, on the steady clock
+    struct address addresses[LOOKUP_ADDRESS_LIMIT];
+    size_t count;
+    int ttl_seconds;     // the least of the addresses' and of the aliases' that lead to them
+    const char *problem; // with no addresses: a constant phrase, or NULL if the name just has none
+
+    struct dns_client *client;
+};
+
+// With no `servers`, the system's are used.
+MUST_USE struct dns_client *dns_client_new(struct loop *loop, const struct endpoint *servers,
+                                           size_t server_count, struct error *error);
+// Closes the questions that are open.
+void dns_client_free(struct dns_client *client);
+
+// Whether this many more questions may be asked now.
+bool dns_client_has_room(const struct dns_client *client, size_t count);
+
+// Asks for exactly `name`. The question may be closed already on return.
+void dns_client_ask(struct dns_client *client, const char *name, struct dns_question *question);
