@@ -1,0 +1,63 @@
+"""The process: its listener, its signals, and what it does when descriptors run out."""
+
+import resource
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+from harness import wait_until
+
+
+@pytest.mark.parametrize("listener, reached", [("[::1]:0", "::1"), ("[::]:0", "::1"),
+                                               ("[::]:0", "127.0.0.1")])
+def test_ipv6_works_on_both_sides(gateway, origins, listener, reached):
+    api = origins.https("api.test", address="::1")
+    task = gateway.allow(api.rule(), listen={"proxy": listener})
+    gateway.address = (reached, gateway.address[1])
+
+    assert task.request(api).body == b"ok"
+
+    record = task.record(address="::1")
+    assert record["client"].rsplit(":", 1)[0].strip("[]") == reached
+
+
+def test_a_port_that_is_taken_stops_the_start_and_is_named(gateway):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        endpoint = f"127.0.0.1:{taken.getsockname()[1]}"
+        gateway.configure({"listen": {"proxy": endpoint}})
+
+        assert f"cannot listen on {endpoint}" in gateway.cli("serve", status=1).stderr
+
+
+def test_the_state_is_private_and_no_core_file_can_be_written(gateway):
+    gateway.start({})
+
+    assert gateway.state_dir.stat().st_mode & 0o777 == 0o700
+    limits = Path(f"/proc/{gateway.process.pid}/limits").read_text()
+    assert [line.split()[4:6] for line in limits.splitlines() if "core file" in line] == [["0", "0"]]
+
+
+def test_a_hang_up_does_not_stop_it(gateway, origins):
+    api = origins.https("api.test")
+    task = gateway.allow(api.rule())
+
+    gateway.process.send_signal(signal.SIGHUP)
+
+    wait_until(lambda: "SIGHUP" in gateway.log, "the signal to be noticed")
+    assert task.request(api).status == 200
+
+
+def test_silent_strangers_cannot_use_up_the_descriptors(gateway, origins):
+    api = origins.http("api.test")
+    config = {"workers": 1, "limits": {"head_timeout": "1h"},
+              "upstream": {"hosts": {"api.test": api.address}},
+              "policies": {"test": {"allow": [api.rule()]}}}
+    gateway.start(config, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)))
+    task = gateway.create_task()
+
+    strangers = [gateway.client() for _ in range(300)]
+
+    assert task.request(api).status == 200
+    assert strangers[0].read_until_closed() == b""
+    assert gateway.create_task().id != task.id
