@@ -52,6 +52,7 @@ enum step stage_judge(struct exchange *exchange) {
         .method = exchange->request.method,
         .path = is_request ? &exchange->path : NULL,
         .now_ms = exchange->started_ms,
+        .query = head_query(&exchange->request),
     };
     exchange->verdict = judge(exchange->policy, &exchange->question);
     if (!exchange->verdict.allowed)
