@@ -1,0 +1,94 @@
+#include "policy_fixture.h"
+
+#include "policy/index.h"
+
+static bool ties(struct draft first, struct draft second) {
+    first.allow = first.allow ? first.allow : "a.test";
+    second.allow = second.allow ? second.allow : "a.test";
+    first.secret = 'A';
+    second.secret = second.secret ? second.secret : 'B';
+    SCOPED(fixture_free) struct fixture fixture = {0};
+    bool is_tie = !LOAD(&fixture, second, first);
+    assert_int_equal(LOAD(&fixture, first, {.allow = "a.test"}, second), !is_tie);
+    assert_ptr_equal(fixture.tie.first, is_tie ? &fixture.policy.rules[0] : NULL);
+    assert_ptr_equal(fixture.tie.second, is_tie ? &fixture.policy.rules[2] : NULL);
+    return is_tie;
+}
+
+TEST(rules_tie_if_one_request_could_get_either_secret) {
+    static const struct draft cases[][2] = {
+        {{0}, {0}},
+        {{.allow = "b.test *.c.test"}, {.allow = "*.C.test."}},
+        {{.allow = "*"}, {.allow = "*"}},
+        {{.allow = "10.0.0.0/8:1"}, {.allow = "10.0.0.0/8:1"}},
+        {{.methods = "GET PUT"}, {.methods = "PUT"}},
+        {{.methods = "GET"}, {0}},
+        {{.methods = "read"}, {.methods = "POST"}},
+        {{.paths = "/**"}, {0}},
+        {{.paths = "/x /a/*"}, {.paths = "/*/b"}},
+        {{.addresses = "10.0.0.0/8"}, {.addresses = "10.1.0.0/16"}},
+        {{.addresses = "10.0.0.0/8"}, {0}},
+        {{.until_ms = 1}, {0}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (!ties(cases[i][0], cases[i][1]))
+            fail_msg("case %zu", i);
+}
+
+TEST(rules_that_something_parts_do_not_tie) {
+    static const struct draft cases[][2] = {
+        {{0}, {.secret = 'A'}},
+        {{0}, {.allow = "b.test"}},
+        {{0}, {.allow = "*.test"}},
+        {{0}, {.allow = "a.test:443"}},
+        {{.allow = "a.test:1"}, {.allow = "a.test:2"}},
+        {{.methods = "GET"}, {.methods = "PUT"}},
+        {{.methods = "read", .paths = "/v1/x"}, {.methods = "POST", .paths = "/v1/x"}},
+        {{.paths = "/a/**"}, {.paths = "/b/**"}},
+        {{.paths = "/*/a"}, {.paths = "/*/b"}},
+        {{.paths = "/a/**"}, {.paths = "/a/b/**"}},
+        {{.paths = "/a/**"}, {0}},
+        {{.addresses = "10.0.0.0/8"}, {.addresses = "11.0.0.0/8"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (ties(cases[i][0], cases[i][1]))
+            fail_msg("case %zu", i);
+}
+
+static void count_visit(const struct entry *entry, void *context) {
+    (void)entry;
+    ++*(size_t *)context;
+}
+
+TEST(a_question_meets_only_the_rules_about_its_host) {
+    enum {
+        COUNT = 100000
+    };
+    SCOPED(arena_free) struct arena arena = {0};
+    struct draft *drafts = ARENA_NEW(&arena, struct draft, COUNT);
+    for (size_t i = 0; i < COUNT; i++) {
+        drafts[i].secret = (char)('A' + i % 2);
+        drafts[i].allow =
+            i % 3 ? arena_format(&arena, "%sh%zu.test", i % 3 == 1 ? "" : "*.", i)
+                  : arena_format(&arena, "10.%zu.%zu.%zu", i >> 16, i >> 8 & 255, i & 255);
+    }
+    SCOPED(fixture_free) struct fixture fixture = {0};
+    assert_true(fixture_load(&fixture, drafts, COUNT));
+    static const char *const hosts[] = {"10.0.1.44", "h301.test", "a.b.h302.test"};
+    for (size_t i = 0; i < COUNT_OF(hosts); i++) {
+        struct trial trial = trial_of(&arena, hosts[i]);
+        size_t visits = 0;
+        index_visit(&fixture.policy, &trial.question.destination->host, NULL, count_visit, &visits);
+        assert_int_equal(visits, 1);
+        assert_ptr_equal(verdict_of(&fixture.policy, &trial).rule, &fixture.policy.rules[300 + i]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rules_tie_if_one_request_could_get_either_secret),
+        cmocka_unit_test(rules_that_something_parts_do_not_tie),
+        cmocka_unit_test(a_question_meets_only_the_rules_about_its_host),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
