@@ -1,0 +1,95 @@
+#include "secret/screen.h"
+
+#include "secret/holding.h"
+
+// Where APIs commonly take a key, whatever slots their secret declares.
+static const struct slot usual_slots[] = {
+    {.kind = SLOT_HEADER, .name = SLICE_INIT("Authorization")},
+    {.kind = SLOT_HEADER, .name = SLICE_INIT("X-Api-Key")},
+    {.kind = SLOT_HEADER, .name = SLICE_INIT("Api-Key")},
+    {.kind = SLOT_HEADER, .name = SLICE_INIT("X-Goog-Api-Key")},
+    {.kind = SLOT_QUERY, .name = SLICE_INIT("key")},
+    {.kind = SLOT_QUERY, .name = SLICE_INIT("access_token")},
+};
+
+enum other_credentials screen_strictness(const struct credential_scope *scope) {
+    enum other_credentials strictest = OTHER_CREDENTIALS_PASS;
+    for (size_t i = 0; i < scope->secret_count; i++) {
+        const struct secret *secret = scope->secrets[i];
+        if (secret->other_credentials < strictest && secret_has_host(secret, scope->destination))
+            strictest = secret->other_credentials;
+    }
+    return strictest;
+}
+
+static bool has_name(const struct slot *slots, size_t count, struct slice name, bool in_query) {
+    for (size_t i = 0; i < count; i++)
+        if ((slots[i].kind == SLOT_QUERY) == in_query &&
+            (in_query ? query_names_alike : http_names_alike)(name, slots[i].name))
+            return true;
+    return false;
+}
+
+static bool is_watched(const struct credential_scope *scope, struct slice name, bool in_query) {
+    if (has_name(usual_slots, COUNT_OF(usual_slots), name, in_query))
+        return true;
+    for (size_t i = 0; i < scope->secret_count; i++) {
+        const struct secret *secret = scope->secrets[i];
+        if (has_name(secret->slots, secret->slot_count, name, in_query) &&
+            secret_has_host(secret, scope->destination))
+            return true;
+    }
+    return false;
+}
+
+static bool has_foreign_subprotocol(const struct credential_scope *scope, struct slice list) {
+    for (struct slice item; slice_next(&list, ',', &item);)
+        if (holding_of_subprotocol(scope, item) == HOLDS_FOREIGN)
+            return true;
+    return false;
+}
+
+bool screen_field_is_foreign(const struct credential_scope *scope, const struct field *field) {
+    if (screen_is_subprotocols(field))
+        return has_foreign_subprotocol(scope, field->value);
+    return is_watched(scope, field->name, false) &&
+           holding_of_field(scope, field->value) == HOLDS_FOREIGN;
+}
+
+bool screen_parameter_is_foreign(const struct credential_scope *scope,
+                                 const struct parameter *parameter) {
+    return is_watched(scope, parameter->name, true) &&
+           holding_of_parameter(scope, parameter->value) == HOLDS_FOREIGN;
+}
+
+bool credentials_screen(const struct credential_scope *scope, const struct head *request,
+                        struct slice *offender) {
+    if (screen_strictness(scope) != OTHER_CREDENTIALS_REFUSE)
+        return true;
+    for (size_t i = 0; i < request->field_count; i++) {
+        if (screen_field_is_foreign(scope, &request->fields[i])) {
+            *offender = request->fields[i].name;
+            return false;
+        }
+    }
+    struct parameter parameter;
+    for (struct slice rest = screen_query(request); query_next(&rest, &parameter);) {
+        if (screen_parameter_is_foreign(scope, &parameter)) {
+            *offender = parameter.name;
+            return false;
+        }
+    }
+    return true;
+}
+
+void credentials_strip_trailers(const struct credential_scope *scope, struct head *trailers) {
+    if (screen_strictness(scope) == OTHER_CREDENTIALS_PASS)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < trailers->field_count; i++) {
+        const struct field *field = &trailers->fields[i];
+        if (!screen_is_cookie(field) && !screen_field_is_foreign(scope, field))
+            trailers->fields[kept++] = *field;
+    }
+    trailers->field_count = kept;
+}

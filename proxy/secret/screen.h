@@ -1,0 +1,25 @@
+// Where in a request other people's credentials are looked for. Injection shares these.
+#pragma once
+
+#include "secret/credentials.h"
+#include "secret/query.h"
+
+// The strictest choice among the secrets of the scope's destination. PASS if it has none.
+enum other_credentials screen_strictness(const struct credential_scope *scope);
+
+bool screen_field_is_foreign(const struct credential_scope *scope, const struct field *field);
+bool screen_parameter_is_foreign(const struct credential_scope *scope,
+                                 const struct parameter *parameter);
+
+static inline bool screen_is_cookie(const struct field *field) {
+    return slice_equal_folded(field->name, SLICE("Cookie"));
+}
+
+static inline bool screen_is_subprotocols(const struct field *field) {
+    return http_names_alike(field->name, SLICE("Sec-WebSocket-Protocol"));
+}
+
+// The request's target from its "?" on, for query_next().
+static inline struct slice screen_query(const struct head *request) {
+    return slice_after(request->target, head_path(request).length);
+}
