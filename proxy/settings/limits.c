@@ -1,0 +1,50 @@
+// The top-level `limits`.
+#include "base/units.h"
+#include "settings/sections.h"
+
+enum {
+    SMALLEST_BUFFER = 128,
+    LARGEST_BUFFER = 16 * 1024 * 1024,
+    MOST_FIELDS = 65536
+};
+
+static bool read_buffer_size(struct reader *reader, const struct node *node, void *target) {
+    uint64_t bytes = 0;
+    const char *problem = NULL;
+    if (!expect_text(reader, node, "a size such as 64KiB"))
+        return false;
+    if (!units_parse_size(node->text, &bytes, &problem))
+        return refuse_value(reader, node, problem);
+    if (bytes < SMALLEST_BUFFER || bytes > LARGEST_BUFFER)
+        return refuse_value(reader, node, "write a size from 128 bytes to 16MiB, such as 64KiB");
+    *(size_t *)target = (size_t)bytes;
+    return true;
+}
+
+static bool read_field_count(struct reader *reader, const struct node *node, void *target) {
+    uint32_t count = 0;
+    if (!read_number(reader, node, MOST_FIELDS, &count))
+        return false;
+    *(size_t *)target = count;
+    return true;
+}
+
+#define LIMIT(name, read, member) \
+    { name, read, offsetof(struct settings, limits.member), EMPTY_IS_ABSENT }
+
+bool read_limits(struct reader *reader, const struct node *node, void *target) {
+    static const struct key keys[] = {
+        LIMIT("head", read_buffer_size, head_bytes),
+        LIMIT("fields", read_field_count, head_fields),
+        LIMIT("client_hello", read_buffer_size, client_hello_bytes),
+        LIMIT("handshake_timeout", read_duration, handshake_ms),
+        LIMIT("head_timeout", read_duration, head_ms),
+        LIMIT("resolve_timeout", read_duration, resolve_ms),
+        LIMIT("connect_timeout", read_duration, connect_ms),
+        LIMIT("response_timeout", read_duration, response_ms),
+        LIMIT("idle_timeout", read_duration, idle_ms),
+        LIMIT("pool_timeout", read_duration, pool_idle_ms),
+        {0},
+    };
+    return read_keys(reader, node, keys, target);
+}

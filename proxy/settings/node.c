@@ -1,0 +1,31 @@
+#include "settings/node.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "secret/secret.h"
+
+bool document_fail(const struct document *document, struct position position, const char *format,
+                   ...) {
+    char message[sizeof document->error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    error_set(document->error, "%s:%u:%u: %s", document->file, position.line, position.column,
+              message);
+    for (unsigned char *c = (unsigned char *)document->error->message; *c; c++) {
+        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) // the second set of controls, in UTF-8
+            c[0] = c[1] = '?';
+        else if (*c < ' ' || *c == 0x7f)
+            *c = '?';
+    }
+    return false;
+}
+
+struct slice node_quote(const struct node *node) {
+    enum {
+        QUOTE_LIMIT = 128
+    };
+    return secret_resembles_key(node->text) ? SLICE("...") : slice_first(node->text, QUOTE_LIMIT);
+}

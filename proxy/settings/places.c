@@ -1,0 +1,72 @@
+#include "settings/places.h"
+
+#include <libgen.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static const char system_file[] = "/etc/tollhouse/tollhouse.yaml";
+
+static const char *if_absolute(const char *path) {
+    return path && path[0] == '/' ? path : NULL;
+}
+
+static const char *checked(const char *allocated, struct error *error) {
+    if (!allocated)
+        error_no_memory(error);
+    return allocated;
+}
+
+const char *places_home(void) {
+    const char *home = if_absolute(getenv("HOME"));
+    const struct passwd *user = home ? NULL : getpwuid(getuid());
+    return user ? if_absolute(user->pw_dir) : home;
+}
+
+bool places_find_file(const char *named, struct arena *arena, const char **file,
+                      struct error *error) {
+    const char *variable = getenv("TOLLHOUSE_CONFIG");
+    *file = named || !variable || !*variable ? named : variable;
+    if (*file)
+        return true;
+    const char *home = places_home();
+    if (home) {
+        *file = checked(arena_format(arena, "%s/.config/tollhouse/tollhouse.yaml", home), error);
+        if (!*file || file_exists(*file))
+            return *file != NULL;
+    }
+    *file = file_exists(system_file) ? system_file : NULL;
+    return true;
+}
+
+const char *places_directory_of(const char *file, struct arena *arena, struct error *error) {
+    char *copy = arena_copy(arena, slice_of(file)), directory[PATH_MAX];
+    if (!checked(copy, error))
+        return NULL;
+    if (!realpath(dirname(copy), directory)) {
+        error_set_errno(error, "cannot find the directory of %s", file);
+        return NULL;
+    }
+    return directory[1] ? checked(arena_copy(arena, slice_of(directory)), error) : "";
+}
+
+static bool is_system_file(const char *file) {
+    char resolved[PATH_MAX], system[PATH_MAX];
+    return file && realpath(system_file, system) && realpath(file, resolved) &&
+           strcmp(resolved, system) == 0;
+}
+
+const char *places_state_dir(const char *file, struct arena *arena, struct error *error) {
+    if (is_system_file(file))
+        return "/var/lib/tollhouse";
+    const char *state_home = if_absolute(getenv("XDG_STATE_HOME"));
+    if (state_home)
+        return checked(arena_format(arena, "%s/tollhouse", state_home), error);
+    const char *home = places_home();
+    if (home)
+        return checked(arena_format(arena, "%s/.local/state/tollhouse", home), error);
+    error_set(error, "there is no home directory to keep state in; set state_dir or HOME");
+    return NULL;
+}

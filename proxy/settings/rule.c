@@ -1,0 +1,228 @@
+// One rule of a policy.
+#include "http/head.h"
+#include "settings/sections.h"
+#include "settings/spelling.h"
+
+struct draft {
+    struct rule *rule;
+    const struct node *hosts;
+};
+
+static struct rule *rule_of(void *draft) {
+    return ((struct draft *)draft)->rule;
+}
+
+static bool read_host(struct reader *reader, const struct node *node, enum port_pattern unstated,
+                      struct host_pattern *pattern) {
+    return expect_text(reader, node, "a host such as example.com or example.com:8443") &&
+           (host_pattern_parse(node->text, unstated, reader->arena, pattern,
+                               reader->document.error) ||
+            reader_blame(reader, node));
+}
+
+static bool read_allowed_host(struct reader *reader, const struct node *node, void *target) {
+    return read_host(reader, node, PORTS_WEB, target);
+}
+
+static bool read_denied_host(struct reader *reader, const struct node *node, void *target) {
+    return read_host(reader, node, PORTS_ALL, target);
+}
+
+static bool read_hosts(struct reader *reader, const struct node *node, void *target) {
+    struct rule *rule = rule_of(target);
+    ((struct draft *)target)->hosts = node;
+    rule->hosts =
+        READ_LIST(reader, node, rule->effect == RULE_ALLOW ? read_allowed_host : read_denied_host,
+                  struct host_pattern, &rule->host_count);
+    return rule->hosts != NULL;
+}
+
+static bool check_is_allow(struct reader *reader, const struct node *node,
+                           const struct rule *rule) {
+    return rule->effect == RULE_ALLOW ||
+           READ_FAIL(reader, node, "\"%s\" has no meaning on a deny rule; remove it", reader->key);
+}
+
+static bool check_is_opened(struct reader *reader, const struct node *node,
+                            const struct rule *rule) {
+    return rule->protocol == PROTOCOL_HTTP ||
+           READ_FAIL(reader, node,
+                     "\"%s\" cannot apply to a tunnel, which is not looked into; remove it, or "
+                     "remove \"protocol\"",
+                     reader->key);
+}
+
+static bool read_protocol(struct reader *reader, const struct node *node, void *target) {
+    struct rule *rule = rule_of(target);
+    unsigned choice = 0;
+    if (!check_is_allow(reader, node, rule) ||
+        !read_choice(reader, node, "http, tls, tcp", &choice))
+        return false;
+    rule->protocol = (enum protocol)choice;
+    return true;
+}
+
+// A word that is not a method would match nothing, and in a deny rule nobody would notice.
+static bool check_method(struct reader *reader, const struct node *node) {
+    if (!expect_text(reader, node, "a method such as GET, or read"))
+        return false;
+    if (http_list_contains(SLICE("*,any,all"), node->text))
+        return refuse_value(reader, node, "to cover every method, leave \"methods\" out");
+    if (slice_equal_folded(node->text, SLICE("write")))
+        return refuse_value(reader, node, "list them, as in [POST, PUT, PATCH, DELETE]");
+    return (http_is_token(node->text) && !slice_contains(node->text, '*') &&
+            !slice_contains(node->text, '|')) ||
+           refuse_value(reader, node, "write a list of methods, as in [GET, POST]");
+}
+
+static bool read_method(struct reader *reader, const struct node *node, struct slice *method) {
+    char *upper = reader_allocate(reader, node->text.length + 1, 1);
+    if (!upper)
+        return false;
+    for (size_t i = 0; i < node->text.length; i++) {
+        char c = node->text.data[i];
+        upper[i] = (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+    }
+    *method = (struct slice){upper, node->text.length};
+    return true;
+}
+
+static bool read_methods(struct reader *reader, const struct node *node, void *target) {
+    static const struct slice reading[] = {SLICE_INIT("GET"), SLICE_INIT("HEAD"),
+                                           SLICE_INIT("OPTIONS")};
+    struct rule *rule = rule_of(target);
+    size_t count = node_item_count(node);
+    if (!check_is_opened(reader, node, rule))
+        return false;
+    if (count == 0)
+        return reader_refuse_empty(reader, node);
+    struct slice *methods = reader_allocate(reader, count + COUNT_OF(reading), sizeof *methods);
+    if (!methods)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct node *item = node_item(node, i);
+        if (!check_method(reader, item))
+            return false;
+        if (slice_equal_folded(item->text, SLICE("read")))
+            rule->git_fetch = true;
+        else if (!read_method(reader, item, &methods[rule->method_count++]))
+            return false;
+    }
+    for (size_t i = 0; rule->git_fetch && i < COUNT_OF(reading); i++)
+        methods[rule->method_count++] = reading[i];
+    rule->methods = methods;
+    return true;
+}
+
+static bool read_path_pattern(struct reader *reader, const struct node *node, void *target) {
+    if (!expect_text(reader, node, "a path such as /v1/**"))
+        return false;
+    const char *text = reader_copy(reader, node->text);
+    return text &&
+           (path_pattern_parse(slice_of(text), reader->arena, target, reader->document.error) ||
+            reader_blame(reader, node));
+}
+
+static bool read_paths(struct reader *reader, const struct node *node, void *target) {
+    struct rule *rule = rule_of(target);
+    if (!check_is_opened(reader, node, rule))
+        return false;
+    rule->paths =
+        READ_LIST(reader, node, read_path_pattern, struct path_pattern, &rule->path_count);
+    return rule->paths != NULL;
+}
+
+static bool refuse_unknown_secret(struct reader *reader, const struct node *node) {
+    struct spelling spelling = {.typed = node->text};
+    size_t cursor = 0;
+    for (const struct secret *secret; (secret = table_next(&reader->secrets, &cursor));)
+        spelling_consider(&spelling, secret->name);
+    if (spelling.nearest)
+        return READ_FAIL(reader, node, "unknown secret \"%.*s\"; did you mean \"%s\"?",
+                         SLICE_FORMAT(node_quote(node)), spelling.nearest);
+    return READ_FAIL(reader, node, "unknown secret \"%.*s\"; give a name from under \"secrets\"",
+                     SLICE_FORMAT(node_quote(node)));
+}
+
+static bool secret_covers(const struct secret *secret, const struct host_pattern *host) {
+    for (size_t i = 0; i < secret->host_count; i++)
+        if (host_pattern_covers(&secret->hosts[i], host))
+            return true;
+    return false;
+}
+
+static bool read_secret(struct reader *reader, const struct node *node, void *target) {
+    const struct draft *draft = target;
+    struct rule *rule = draft->rule;
+    if (!check_is_allow(reader, node, rule) || !check_is_opened(reader, node, rule) ||
+        !expect_text(reader, node, "the name of one secret"))
+        return false;
+    rule->secret = table_get(&reader->secrets, node->text);
+    if (!rule->secret)
+        return refuse_unknown_secret(reader, node);
+    for (size_t i = 0; i < rule->host_count; i++) {
+        const struct node *host = node_item(draft->hosts, i);
+        if (!secret_covers(rule->secret, &rule->hosts[i]))
+            return READ_FAIL(reader, host,
+                             "\"%s\" reaches outside the hosts of the secret \"%s\"; narrow the "
+                             "rule's host or port, or add it to the secret's \"hosts\"",
+                             host->text.data, rule->secret->name);
+    }
+    return true;
+}
+
+static bool read_addresses(struct reader *reader, const struct node *node, void *target) {
+    return read_ranges(reader, node, &rule_of(target)->addresses);
+}
+
+static bool read_why(struct reader *reader, const struct node *node, void *target) {
+    struct rule *rule = rule_of(target);
+    struct slice why = node->text;
+    if (node->kind != NODE_TEXT)
+        return expect_text(reader, node, "a sentence, in quotes if it contains \": \"");
+    while (slice_ends_with(why, SLICE("\n"))) // as a block of text does
+        why.length--;
+    if (why.length == 0)
+        return true;
+    rule->why = reader_copy(reader, why);
+    return rule->why != NULL;
+}
+
+static bool read_expiry(struct reader *reader, const struct node *node, void *target) {
+    struct rule *rule = rule_of(target);
+    return check_is_allow(reader, node, rule) && read_until(reader, node, &rule->until_ms);
+}
+
+bool read_rule(struct reader *reader, const struct node *node, struct rule *rule) {
+    static const struct key keys[] = {
+        {"host", read_hosts, 0, EMPTY_IS_READ},
+        {"protocol", read_protocol, 0, EMPTY_IS_ABSENT},
+        {"methods", read_methods, 0, EMPTY_IS_READ},
+        {"paths", read_paths, 0, EMPTY_IS_READ},
+        {"secret", read_secret, 0, EMPTY_IS_READ},
+        {"addresses", read_addresses, 0, EMPTY_IS_READ},
+        {"why", read_why, 0, EMPTY_IS_ABSENT},
+        {"until", read_expiry, 0, EMPTY_IS_READ},
+        {.name = "preset"},
+        {.name = "countries"},
+        {.name = "asns"},
+        {.name = "git"},
+        {.name = "mcp"},
+        {.name = "graphql"},
+        {.name = "llm"},
+        {0},
+    };
+    struct draft draft = {.rule = rule};
+    rule->place =
+        arena_format(reader->arena, "%s:%u", basename(reader->document.file), node->position.line);
+    if (!rule->place)
+        return error_no_memory(reader->document.error);
+    reader->key = "a rule";
+    if (node->kind != NODE_MAPPING)
+        return expect_text(reader, node, "a host, or keys such as \"host: example.com\"") &&
+               read_hosts(reader, node, &draft);
+    return read_keys(reader, node, keys, &draft) &&
+           (rule->hosts || READ_FAIL(reader, node,
+                                     "this rule has no host; add \"host: example.com\", or remove "
+                                     "the dash if these keys belong to the rule above"));
+}

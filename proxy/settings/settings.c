@@ -1,0 +1,179 @@
+#include "settings/settings.h"
+
+#include <errno.h>
+#include <openssl/sha.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "settings/places.h"
+#include "settings/sections.h"
+
+enum {
+    MOST_WORKERS = 1024,
+    DEFAULT_BYTES = 16 * 1024 * 1024,
+    DEFAULT_DEPTH = 64
+};
+
+static bool read_workers(struct reader *reader, const struct node *node, void *target) {
+    return read_number(reader, node, MOST_WORKERS, target);
+}
+
+static bool read_ca(struct reader *reader, const struct node *node, void *target) {
+    static const struct key keys[] = {
+        {"cert", read_path, offsetof(struct settings, ca_certificate), EMPTY_IS_ABSENT},
+        {"key", read_path, offsetof(struct settings, ca_key), EMPTY_IS_ABSENT},
+        {0},
+    };
+    const struct settings *settings = target;
+    return read_keys(reader, node, keys, target) &&
+           (!settings->ca_certificate == !settings->ca_key ||
+            READ_FAIL(reader, node, "ca: give both \"cert\" and \"key\", or remove \"ca\""));
+}
+
+static bool read_store_key(struct reader *reader, const struct node *node, void *target) {
+    struct slice path = node->text;
+    if (!slice_skip(&path, SLICE("file:")))
+        return READ_FAIL(reader, node,
+                         "store_key: write file:PATH, with no space after the colon; the key "
+                         "itself never goes in this file");
+    return read_path_in(reader, node, slice_trim(path), target);
+}
+
+static const struct key top_keys[] = {
+    {"state_dir", read_path, offsetof(struct settings, state_dir), EMPTY_IS_ABSENT},
+    {"workers", read_workers, offsetof(struct settings, workers), EMPTY_IS_ABSENT},
+    {"ca", read_ca, 0, EMPTY_IS_ABSENT},
+    {"listen", read_listen, 0, EMPTY_IS_ABSENT},
+    {"upstream", read_upstream, 0, EMPTY_IS_ABSENT},
+    {"store_key", read_store_key, offsetof(struct settings, store_key_file), EMPTY_IS_ABSENT},
+    {"limits", read_limits, 0, EMPTY_IS_ABSENT},
+    {"secrets", read_secrets, 0, EMPTY_IS_ABSENT},
+    {"policies", read_policies, 0, EMPTY_IS_ABSENT},
+    {.name = "geoip"},
+    {.name = "store"},
+    {.name = "admins"},
+    {0},
+};
+
+static void set_defaults(struct settings *settings) {
+    cpu_set_t cores;
+    settings->workers =
+        sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+    settings->limits = limits_default;
+    bool parsed = endpoint_parse(SLICE("127.0.0.1:3128"), &settings->proxy);
+    assert(parsed);
+}
+
+// The file cannot set the limits on its own reading, so the environment does.
+static bool find_limits(struct node_limits *limits, struct error *error) {
+    struct slice size = slice_of(getenv(NODE_BYTES_VARIABLE));
+    struct slice levels = slice_of(getenv(NODE_DEPTH_VARIABLE));
+    uint64_t bytes = DEFAULT_BYTES, depth = DEFAULT_DEPTH;
+    const char *problem = NULL;
+    if (size.length && !units_parse_size(size, &bytes, &problem))
+        return error_set(error, NODE_BYTES_VARIABLE ": %s", problem);
+    if (levels.length && !slice_to_number(levels, UINT32_MAX, &depth))
+        return error_set(error, NODE_DEPTH_VARIABLE ": write a whole number, such as 128");
+    *limits = (struct node_limits){size_min(bytes, SIZE_MAX / 4), depth};
+    return true;
+}
+
+static bool read_file(struct document *document, size_t most, struct buffer *text) {
+    const struct position start = {1, 1};
+    errno = 0;
+    if (file_read(document->file, most, text, document->error))
+        return true;
+    if (buffer_length(text) > most)
+        return document_fail(document, start,
+                             "the configuration is larger than %zu bytes; shorten it, or raise "
+                             "the limit with " NODE_BYTES_VARIABLE,
+                             most);
+    return document_fail(document, start, "cannot read the configuration: %s", strerror(errno));
+}
+
+static void reader_free(struct reader *reader) {
+    arena_free(&reader->document.arena);
+    table_free(&reader->secrets);
+}
+
+static bool load_file(struct settings *settings, const char *file, struct error *error) {
+    SCOPED(reader_free)
+    struct reader reader = {.document = {.file = file, .error = error},
+                            .arena = &settings->arena,
+                            .key = "the configuration"};
+    SCOPED(buffer_free) struct buffer text = {0};
+    struct node_limits limits = {0};
+    struct node root;
+    if (!find_limits(&limits, error) || !read_file(&reader.document, limits.bytes, &text))
+        return false;
+    reader.directory = places_directory_of(file, &settings->arena, error);
+    if (!reader.directory || !node_parse(&reader.document, buffer_slice(&text), limits, &root) ||
+        !read_keys(&reader, &root, top_keys, settings))
+        return false;
+    settings->file = arena_format(&settings->arena, "%s/%s", reader.directory, basename(file));
+    settings->copy =
+        (struct slice){arena_copy(&settings->arena, buffer_slice(&text)), buffer_length(&text)};
+    return (settings->file && settings->copy.data) || error_no_memory(error);
+}
+
+static bool set_hash(struct settings *settings, struct error *error) {
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (!SHA256((const unsigned char *)settings->copy.data, settings->copy.length, digest))
+        return error_set(error, "cannot hash the configuration");
+    (void)snprintf(settings->hash, sizeof settings->hash, "%02x%02x%02x%02x", digest[0], digest[1],
+                   digest[2], digest[3]);
+    return true;
+}
+
+static bool load(struct settings *settings, const char *named, struct error *error) {
+    const char *file = NULL;
+    set_defaults(settings);
+    if (!places_find_file(named, &settings->arena, &file, error) ||
+        (file && !load_file(settings, file, error)))
+        return false;
+    if (!settings->state_dir)
+        settings->state_dir = places_state_dir(settings->file, &settings->arena, error);
+    return settings->state_dir && set_hash(settings, error);
+}
+
+struct settings *settings_load(const char *file, struct error *error) {
+    struct settings *settings = calloc(1, sizeof *settings);
+    if (!settings) {
+        error_no_memory(error);
+        return NULL;
+    }
+    if (load(settings, file, error))
+        return settings;
+    settings_free(settings);
+    return NULL;
+}
+
+bool settings_load_secrets(struct settings *settings, struct error *error) {
+    for (size_t i = 0; i < settings->secret_count; i++) {
+        struct secret *secret = &settings->secrets[i];
+        if (!secret_load(secret, error))
+            return error_wrap(error, "%s: secret \"%s\"", secret->source_place, secret->name);
+    }
+    return true;
+}
+
+const struct policy *settings_policy(const struct settings *settings, const char *name) {
+    return table_get(&settings->policies, slice_of(name));
+}
+
+void settings_free(struct settings *settings) {
+    if (!settings)
+        return;
+    for (size_t i = 0; i < settings->secret_count; i++)
+        secret_unload(&settings->secrets[i]);
+    size_t cursor = 0;
+    for (struct policy *policy; (policy = table_next(&settings->policies, &cursor));)
+        policy_free(policy);
+    table_free(&settings->policies);
+    table_free(&settings->upstream.hosts);
+    arena_free(&settings->arena);
+    free(settings);
+}
