@@ -59,8 +59,7 @@ static const char *oddity_of(struct slice text, struct slice glob) {
         [PATH_DROP_PARAMETERS] = "has a ';', where some servers end the segment: write '*' for it",
         [PATH_MERGE_SLASHES] = "has \"//\": write one '/'",
         [PATH_RESOLVE_DOTS] = "has a \".\" or \"..\" segment: write the path that it leads to",
-        [PATH_END_AT_QUERY] = "has an encoded '?' or '#', where some servers end the path: write "
-                              "'*' for it",
+        [PATH_END_AT_QUERY] = "has an encoded '?' or '#', which may end a path: write '*' for it",
     };
     unsigned steps = path_steps_for(glob);
     for (enum path_step step = 0; step < PATH_STEP_COUNT; step++)

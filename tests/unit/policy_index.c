@@ -6,7 +6,7 @@ static bool ties(struct draft first, struct draft second) {
     first.allow = first.allow ? first.allow : "a.test";
     second.allow = second.allow ? second.allow : "a.test";
     first.secret = 'A';
-    second.secret = second.secret ? second.secret : 'B';
+    second.secret = (char)(second.secret ? second.secret : 'B');
     SCOPED(fixture_free) struct fixture fixture = {0};
     bool is_tie = !LOAD(&fixture, second, first);
     assert_int_equal(LOAD(&fixture, first, {.allow = "a.test"}, second), !is_tie);
