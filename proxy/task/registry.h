@@ -4,9 +4,15 @@
 
 #include "audit/writer.h"
 #include "base/address.h"
-#include "task/task.h"
+#include "task/spec.h"
 
 struct registry;
+
+// How long, and for how many tasks, a login is still recognised after its task's end.
+enum {
+    REGISTRY_REMEMBER_MS = 60 * 60 * 1000,
+    REGISTRY_REMEMBER_MOST = 100000,
+};
 
 struct registry_options {
     const char *state_dir;
@@ -20,8 +26,38 @@ MUST_USE struct registry *registry_open(const struct registry_options *options,
                                         struct error *error);
 void registry_close(struct registry *registry);
 
+// For the changing thread. A task that these give is borrowed until the next change.
+
+enum creation {
+    CREATION_NO_MEMORY,
+    CREATION_INVALID,
+    CREATION_CONFLICT, // the ID was used before, or a live task has one of the sources
+    CREATION_NO_STORE,
+    CREATION_NO_AUDIT,
+    CREATION_DONE,
+};
+
+// Makes a task, which is in the store before any client can use it.
+MUST_USE enum creation registry_create(struct registry *registry, const struct task_spec *spec,
+                                       struct slice by, int64_t now_ms, struct task **task,
+                                       struct error *error);
+
+// Ends the task at once, unless it has ended. Call registry_save() after one or many.
+void registry_end(struct registry *registry, struct task *task, struct slice by, int64_t now_ms);
+
+// Writes to the store the endings that it lacks. After a failure, registry_expire() keeps trying.
+MUST_USE bool registry_save(struct registry *registry, struct error *error);
+
 // Ends the tasks whose time is up. The changing thread calls it a few times a second.
 void registry_expire(struct registry *registry, int64_t now_ms);
+
+// The oldest task that has not ended and is newer than `previous`, which has not ended either.
+// NULL comes before the first and after the last.
+struct task *registry_next(const struct registry *registry, const struct task *previous);
+
+// Gives a reference to the task with this ID, however long ago it ended, or NULL if there was none.
+MUST_USE bool registry_find(struct registry *registry, struct slice id, struct task **task,
+                            struct error *error);
 
 // For any thread. Each returns a reference for the caller to release, or NULL.
 

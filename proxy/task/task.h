@@ -3,12 +3,26 @@
 
 #include <stdatomic.h>
 
-#include "base/slice.h"
+#include "base/address.h"
+#include "base/list.h"
 #include "http/stand_in.h"
+
+// What a task is for, and whose it is.
+struct task_facts {
+    struct slice id, policy, tenant;
+    struct slice labels; // "NAME=VALUE" and a NUL, for each
+    const struct address *sources;
+    size_t source_count;
+};
 
 struct task {
     // These never change.
     struct slice id, policy, tenant; // each with a NUL after it; the tenant may be empty
+    struct slice labels;             // read with task_next_label()
+    const struct address *sources;
+    size_t source_count;
+    int64_t created_ms;
+    char token[TOKEN_SIZE];
     char stem[PLACEHOLDER_STEM_SIZE];
     uint64_t serial; // no other task in this process has it
 
@@ -16,7 +30,18 @@ struct task {
     atomic_bool ended;
     atomic_uint connections;
     atomic_uint references;
+
+    // Only for the thread that changes tasks.
+    int64_t ended_ms; // 0 until it ends; the same as `expires_ms` if its time ran out
+    struct list_node node;
+    size_t deadline_index;
 };
+
+// A task with one reference, a copy of `facts`, and no token or time yet. NULL without memory.
+MUST_USE struct task *task_new(const struct task_facts *facts);
+
+// Takes the first label off `labels`. False once there is none.
+bool task_next_label(struct slice *labels, struct slice *name, struct slice *value);
 
 static inline bool task_is_live(const struct task *task, int64_t now_ms) {
     return !task->ended && now_ms < task->expires_ms;

@@ -1,0 +1,228 @@
+// The store as one SQLite file in the state directory.
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "store/store.h"
+
+enum {
+    LOCK_WAIT_MS = 500 // for another program, such as a backup
+};
+
+// Step N takes a store from format N to format N + 1. A released step never changes.
+static const char *const migrations[] = {
+    "BEGIN IMMEDIATE;"
+    "CREATE TABLE key_check (sealed BLOB NOT NULL) STRICT;"
+    "CREATE TABLE tasks (id TEXT PRIMARY KEY, policy TEXT NOT NULL, tenant TEXT NOT NULL,"
+    "    labels BLOB NOT NULL, sources BLOB NOT NULL, sealed BLOB NOT NULL,"
+    "    created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL, ended_ms INTEGER NOT NULL"
+    ") STRICT;"
+    "CREATE INDEX tasks_by_end ON tasks (ended_ms);"
+    "PRAGMA user_version = 1;"
+    "COMMIT",
+};
+
+#define TASK_COLUMNS "id, policy, tenant, labels, sources, sealed, created_ms, expires_ms, ended_ms"
+
+struct store {
+    sqlite3 *database;
+    char path[PATH_MAX];
+};
+
+static bool fail(const struct store *store, struct error *error) {
+    return error_set(error, "cannot use the store %s: %s", store->path,
+                     sqlite3_errmsg(store->database));
+}
+
+static bool execute(struct store *store, const char *sql, struct error *error) {
+    return sqlite3_exec(store->database, sql, NULL, NULL, NULL) == SQLITE_OK || fail(store, error);
+}
+
+static void finalize(sqlite3_stmt **statement) {
+    sqlite3_finalize(*statement);
+}
+
+// NULL if it fails. Binding to NULL fails in turn, and leaves the first message.
+static sqlite3_stmt *prepare(struct store *store, const char *sql) {
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(store->database, sql, -1, &statement, NULL);
+    return statement;
+}
+
+// A NULL pointer would bind SQL's NULL, so an empty slice is given a real one.
+static bool bind_text(sqlite3_stmt *statement, int index, struct slice text) {
+    return sqlite3_bind_text64(statement, index, text.length ? text.data : "", text.length,
+                               SQLITE_STATIC, SQLITE_UTF8) == SQLITE_OK;
+}
+
+static bool bind_bytes(sqlite3_stmt *statement, int index, struct slice bytes) {
+    return sqlite3_bind_blob64(statement, index, bytes.length ? bytes.data : "", bytes.length,
+                               SQLITE_STATIC) == SQLITE_OK;
+}
+
+static bool bind_number(sqlite3_stmt *statement, int index, int64_t number) {
+    return sqlite3_bind_int64(statement, index, number) == SQLITE_OK;
+}
+
+static struct slice column(sqlite3_stmt *statement, int index) {
+    const char *data = sqlite3_column_blob(statement, index);
+    return (struct slice){data, data ? (size_t)sqlite3_column_bytes(statement, index) : 0};
+}
+
+// SQLite would make the file readable by all. It gives its journals the mode that it finds.
+static bool make_private_file(const char *path, struct error *error) {
+    SCOPED(file_close) int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return (file >= 0 && fchmod(file, 0600) == 0) ||
+           error_set_errno(error, "cannot open the store %s", path);
+}
+
+static bool open_database(struct store *store, struct error *error) {
+    return (sqlite3_open_v2(store->path, &store->database, SQLITE_OPEN_READWRITE, NULL) ==
+                SQLITE_OK &&
+            sqlite3_busy_timeout(store->database, LOCK_WAIT_MS) == SQLITE_OK) ||
+           fail(store, error);
+}
+
+static bool read_format(struct store *store, size_t *format, struct error *error) {
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, "PRAGMA user_version");
+    if (sqlite3_step(statement) != SQLITE_ROW)
+        return fail(store, error);
+    *format = (uint32_t)sqlite3_column_int(statement, 0);
+    return *format <= COUNT_OF(migrations) ||
+           error_set(error,
+                     "the store %s has format %zu, and this version of Tollhouse knows formats up "
+                     "to %zu: run the newer version that wrote it",
+                     store->path, *format, COUNT_OF(migrations));
+}
+
+static bool migrate(struct store *store, struct error *error) {
+    size_t format = 0;
+    if (!read_format(store, &format, error) ||
+        !execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", error))
+        return false;
+    for (; format < COUNT_OF(migrations); format++)
+        if (!execute(store, migrations[format], error))
+            return false;
+    return true;
+}
+
+struct store *store_open(const char *state_dir, struct error *error) {
+    struct store *store = calloc(1, sizeof *store);
+    if (!store) {
+        error_no_memory(error);
+        return NULL;
+    }
+    if (file_join(store->path, state_dir, "store.db", error) &&
+        make_private_file(store->path, error) && open_database(store, error) &&
+        migrate(store, error))
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+void store_close(struct store *store) {
+    if (store)
+        sqlite3_close(store->database);
+    free(store);
+}
+
+const char *store_name(const struct store *store) {
+    return store->path;
+}
+
+bool store_get_key_check(struct store *store, struct buffer *check, struct error *error) {
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, "SELECT sealed FROM key_check");
+    int step = sqlite3_step(statement);
+    if (step != SQLITE_ROW)
+        return step == SQLITE_DONE || fail(store, error);
+    buffer_append(check, column(statement, 0));
+    return buffer_length(check) > 0 || error_no_memory(error);
+}
+
+bool store_set_key_check(struct store *store, struct slice check, struct error *error) {
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, "INSERT INTO key_check VALUES (?)");
+    return (bind_bytes(statement, 1, check) && sqlite3_step(statement) == SQLITE_DONE) ||
+           fail(store, error);
+}
+
+bool store_add_task(struct store *store, const struct stored_task *task, bool *taken,
+                    struct error *error) {
+    const char *sql = "INSERT INTO tasks (" TASK_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
+    bool added =
+        bind_text(statement, 1, task->id) && bind_text(statement, 2, task->policy) &&
+        bind_text(statement, 3, task->tenant) && bind_bytes(statement, 4, task->labels) &&
+        bind_bytes(statement, 5, task->sources) && bind_bytes(statement, 6, task->sealed) &&
+        bind_number(statement, 7, task->created_ms) &&
+        bind_number(statement, 8, task->expires_ms) && bind_number(statement, 9, task->ended_ms) &&
+        sqlite3_step(statement) == SQLITE_DONE;
+    *taken = !added && sqlite3_extended_errcode(store->database) == SQLITE_CONSTRAINT_PRIMARYKEY;
+    return added || fail(store, error);
+}
+
+static bool write_endings(struct store *store, const struct stored_ending *endings, size_t count,
+                          struct error *error) {
+    const char *sql = "UPDATE tasks SET ended_ms = ? WHERE id = ? AND ended_ms = 0";
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
+    for (size_t i = 0; i < count; i++) {
+        if (!bind_number(statement, 1, endings[i].ended_ms) ||
+            !bind_text(statement, 2, endings[i].id) || sqlite3_step(statement) != SQLITE_DONE)
+            return fail(store, error);
+        sqlite3_reset(statement);
+    }
+    return true;
+}
+
+bool store_end_tasks(struct store *store, const struct stored_ending *endings, size_t count,
+                     struct error *error) {
+    if (execute(store, "BEGIN IMMEDIATE", error) && write_endings(store, endings, count, error) &&
+        execute(store, "COMMIT", error))
+        return true;
+    // This fails harmlessly where SQLite has rolled back by itself.
+    sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    return false;
+}
+
+static bool visit_rows(struct store *store, sqlite3_stmt *statement, store_visitor *visit,
+                       void *context, struct error *error) {
+    int step;
+    while ((step = sqlite3_step(statement)) == SQLITE_ROW) {
+        struct stored_task task = {
+            .id = column(statement, 0),
+            .policy = column(statement, 1),
+            .tenant = column(statement, 2),
+            .labels = column(statement, 3),
+            .sources = column(statement, 4),
+            .sealed = column(statement, 5),
+            .created_ms = sqlite3_column_int64(statement, 6),
+            .expires_ms = sqlite3_column_int64(statement, 7),
+            .ended_ms = sqlite3_column_int64(statement, 8),
+        };
+        if (sqlite3_errcode(store->database) == SQLITE_NOMEM)
+            return error_no_memory(error);
+        if (!visit(&task, context, error))
+            return false;
+    }
+    return step == SQLITE_DONE || fail(store, error);
+}
+
+bool store_read_tasks(struct store *store, int64_t since_ms, store_visitor *visit, void *context,
+                      struct error *error) {
+    const char *sql = "SELECT " TASK_COLUMNS " FROM tasks WHERE ended_ms = 0 OR ended_ms > ?"
+                      " ORDER BY ended_ms, rowid";
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
+    if (!bind_number(statement, 1, since_ms))
+        return fail(store, error);
+    return visit_rows(store, statement, visit, context, error);
+}
+
+bool store_read_task(struct store *store, struct slice id, store_visitor *visit, void *context,
+                     struct error *error) {
+    const char *sql = "SELECT " TASK_COLUMNS " FROM tasks WHERE id = ?";
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
+    if (!bind_text(statement, 1, id))
+        return fail(store, error);
+    return visit_rows(store, statement, visit, context, error);
+}

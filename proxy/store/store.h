@@ -1,0 +1,51 @@
+// What outlives the process. Nothing here shows which database is behind it.
+// Every call may wait for the disk, and a change is durable when its call returns.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct store;
+
+struct stored_task {
+    struct slice id, policy, tenant;
+    struct slice labels, sources; // any bytes
+    struct slice sealed;          // the token and the placeholder stem
+    int64_t created_ms, expires_ms;
+    int64_t ended_ms; // 0 until an end is saved
+};
+
+struct stored_ending {
+    struct slice id;
+    int64_t ended_ms;
+};
+
+// Opens the store in `state_dir`, or makes it. One of a newer format is refused, and left alone.
+MUST_USE struct store *store_open(const char *state_dir, struct error *error);
+// Does nothing with NULL.
+void store_close(struct store *store);
+// Where the store is, for messages.
+const char *store_name(const struct store *store);
+
+// Appends what tells the store's key from any other: nothing, until that has been set.
+MUST_USE bool store_get_key_check(struct store *store, struct buffer *check, struct error *error);
+MUST_USE bool store_set_key_check(struct store *store, struct slice check, struct error *error);
+
+// `*taken` says whether it failed because some task, however long ago, had this ID.
+MUST_USE bool store_add_task(struct store *store, const struct stored_task *task, bool *taken,
+                             struct error *error);
+
+// Saves all of the endings, or none.
+MUST_USE bool store_end_tasks(struct store *store, const struct stored_ending *endings,
+                              size_t count, struct error *error);
+
+// The task is valid only during the call. Returning false stops the reading, which then fails.
+typedef bool store_visitor(const struct stored_task *task, void *context, struct error *error);
+
+// Visits the tasks that have no end, oldest first, then those that ended after `since_ms`, in the
+// order in which they did.
+MUST_USE bool store_read_tasks(struct store *store, int64_t since_ms, store_visitor *visit,
+                               void *context, struct error *error);
+// Visits the task with this ID, if there ever was one.
+MUST_USE bool store_read_task(struct store *store, struct slice id, store_visitor *visit,
+                              void *context, struct error *error);

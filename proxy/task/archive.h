@@ -1,0 +1,32 @@
+// Tasks on their way into and out of the store, where their tokens and stems are sealed.
+#pragma once
+
+#include "store/seal.h"
+#include "store/store.h"
+#include "task/task.h"
+
+struct archive {
+    struct store *store;
+    struct seal_key key;
+};
+
+// `key_file` may be NULL. Close the archive even if this fails.
+MUST_USE bool archive_open(struct archive *archive, const char *state_dir, const char *key_file,
+                           struct error *error);
+void archive_close(struct archive *archive);
+
+// `*taken` says whether it failed because the ID was used before.
+MUST_USE bool archive_add(struct archive *archive, const struct task *task, bool *taken,
+                          struct error *error);
+
+// Saves the end of every task in the list, or of none.
+MUST_USE bool archive_end(struct archive *archive, struct list *tasks, struct error *error);
+
+// Appends the tasks with no end, oldest first, then those that ended after `since_ms`. The caller
+// releases them, even after a failure.
+MUST_USE bool archive_load(struct archive *archive, int64_t since_ms, struct list *tasks,
+                           struct error *error);
+
+// Gives a new task for the caller to release, or NULL if none ever had this ID.
+MUST_USE bool archive_find(struct archive *archive, struct slice id, struct task **task,
+                           struct error *error);

@@ -1,0 +1,59 @@
+#include "task/directory.h"
+
+static struct slice key_of(const struct address *source) {
+    return (struct slice){(const char *)source->bytes, sizeof source->bytes};
+}
+
+void directory_init(struct directory *directory) {
+    // By default, busy workers could keep a writer waiting for ever.
+    *directory = (struct directory){.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+}
+
+void directory_free(struct directory *directory) {
+    table_free(&directory->by_id);
+    table_free(&directory->by_source);
+    pthread_rwlock_destroy(&directory->lock);
+}
+
+bool directory_add(struct directory *directory, struct task *task) {
+    pthread_rwlock_wrlock(&directory->lock);
+    bool added = table_put(&directory->by_id, task->id, task);
+    for (size_t i = 0; added && !task->ended_ms && i < task->source_count; i++)
+        added = table_put(&directory->by_source, key_of(&task->sources[i]), task);
+    pthread_rwlock_unlock(&directory->lock);
+    if (!added)
+        directory_remove(directory, task);
+    return added;
+}
+
+void directory_free_sources(struct directory *directory, const struct task *task) {
+    pthread_rwlock_wrlock(&directory->lock);
+    for (size_t i = 0; i < task->source_count; i++)
+        if (table_get(&directory->by_source, key_of(&task->sources[i])) == task)
+            table_remove(&directory->by_source, key_of(&task->sources[i]));
+    pthread_rwlock_unlock(&directory->lock);
+}
+
+void directory_remove(struct directory *directory, const struct task *task) {
+    directory_free_sources(directory, task);
+    pthread_rwlock_wrlock(&directory->lock);
+    table_remove(&directory->by_id, task->id);
+    pthread_rwlock_unlock(&directory->lock);
+}
+
+static struct task *find(struct directory *directory, const struct table *table, struct slice key) {
+    pthread_rwlock_rdlock(&directory->lock);
+    struct task *task = table_get(table, key);
+    if (task)
+        task_hold(task);
+    pthread_rwlock_unlock(&directory->lock);
+    return task;
+}
+
+struct task *directory_find_id(struct directory *directory, struct slice id) {
+    return find(directory, &directory->by_id, id);
+}
+
+struct task *directory_find_source(struct directory *directory, const struct address *source) {
+    return find(directory, &directory->by_source, key_of(source));
+}

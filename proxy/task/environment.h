@@ -1,0 +1,12 @@
+// The variables that make a sandbox's programs use the gateway, trust it, and find placeholders.
+#pragma once
+
+#include <jansson.h>
+
+#include "policy/policy.h"
+#include "task/task.h"
+
+// An object from names to values, or NULL without memory. `proxy_url` holds the task's login, and
+// `ca_bundle` is a path in the sandbox. Both are valid UTF-8.
+MUST_USE json_t *task_environment(const struct task *task, const struct policy *policy,
+                                  const char *proxy_url, const char *ca_bundle);

@@ -1,0 +1,72 @@
+#include "task/task.h"
+
+#include <stdlib.h>
+
+// Copies `bytes` and a NUL to `*room`, and moves that past them.
+static struct slice place(char **room, struct slice bytes) {
+    struct slice copy = {*room, bytes.length};
+    if (bytes.length)
+        memcpy(*room, bytes.data, bytes.length);
+    *room += bytes.length + 1;
+    return copy;
+}
+
+struct task *task_new(const struct task_facts *facts) {
+    static _Atomic uint64_t serials;
+    struct slice sources = {(const char *)facts->sources,
+                            facts->source_count * sizeof *facts->sources};
+    const struct slice parts[] = {facts->id, facts->policy, facts->tenant, facts->labels, sources};
+    size_t size = sizeof(struct task);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        size += parts[i].length + 1;
+    struct task *task = calloc(1, size);
+    if (!task)
+        return NULL;
+    char *room = (char *)&task[1];
+    task->id = place(&room, facts->id);
+    task->policy = place(&room, facts->policy);
+    task->tenant = place(&room, facts->tenant);
+    task->labels = place(&room, facts->labels);
+    task->sources = (const struct address *)place(&room, sources).data;
+    task->source_count = facts->source_count;
+    task->serial = ++serials;
+    task->references = 1;
+    return task;
+}
+
+bool task_next_label(struct slice *labels, struct slice *name, struct slice *value) {
+    struct slice label;
+    if (!slice_next(labels, '\0', &label))
+        return false;
+    slice_split(label, '=', name, value);
+    return true;
+}
+
+bool task_has_token(const struct task *task, struct slice token) {
+    return slice_equal_secretly((struct slice){task->token, TOKEN_SIZE - 1}, token);
+}
+
+bool task_add_connection(struct task *task, uint32_t limit) {
+    unsigned count = task->connections;
+    while (count < limit)
+        if (atomic_compare_exchange_weak(&task->connections, &count, count + 1))
+            return true;
+    return false;
+}
+
+void task_remove_connection(struct task *task) {
+    unsigned before = atomic_fetch_sub(&task->connections, 1);
+    assert(before > 0);
+}
+
+struct task *task_hold(struct task *task) {
+    atomic_fetch_add_explicit(&task->references, 1, memory_order_relaxed);
+    return task;
+}
+
+void task_release(struct task *task) {
+    if (!task || atomic_fetch_sub(&task->references, 1) > 1)
+        return;
+    explicit_bzero(task, sizeof *task);
+    free(task);
+}
