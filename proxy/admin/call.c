@@ -1,0 +1,135 @@
+#include "admin/call.h"
+
+#include <event2/buffer.h>
+
+#include "base/encoding.h"
+#include "base/json.h"
+
+static const struct {
+    int status;
+    const char *title, *reason;
+} problems[] = {
+    [PROBLEM_BAD_REQUEST] = {400, "Bad Request", "bad_request"},
+    [PROBLEM_UNKNOWN_POLICY] = {400, "Bad Request", "unknown_policy"},
+    [PROBLEM_NOT_FOUND] = {404, "Not Found", "not_found"},
+    [PROBLEM_METHOD] = {405, "Method Not Allowed", "method_not_allowed"},
+    [PROBLEM_CONFLICT] = {409, "Conflict", "conflict"},
+    [PROBLEM_TASK_ENDED] = {409, "Conflict", "task_ended"},
+    [PROBLEM_NO_STORE] = {503, "Service Unavailable", "store_unavailable"},
+    [PROBLEM_NO_AUDIT] = {503, "Service Unavailable", "audit_unavailable"},
+    [PROBLEM_NO_MEMORY] = {503, "Service Unavailable", "overloaded"},
+};
+
+bool call_decode(struct call *call, struct slice text, struct slice *decoded, struct error *error) {
+    SCOPED(buffer_free) struct buffer bytes = {0};
+    // A + is a space in a query, and no path that means anything has one.
+    while (text.length)
+        buffer_append_byte(&bytes,
+                           (char)(slice_skip(&text, SLICE("+")) ? ' ' : percent_next(&text)));
+    if (slice_contains(buffer_slice(&bytes), '\0'))
+        return error_set(error, "the URL has a NUL in it");
+    *decoded = slice_of(bytes.failed ? NULL : arena_copy(&call->arena, buffer_slice(&bytes)));
+    return decoded->data || error_no_memory(error);
+}
+
+static bool is_among(struct slice name, struct slice known) {
+    for (struct slice word; slice_next(&known, ' ', &word);)
+        if (slice_equal(word, name))
+            return true;
+    return false;
+}
+
+bool call_read_query(struct call *call, const char *known, struct error *error) {
+    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(call->request);
+    struct slice query = slice_of(evhttp_uri_get_query(uri));
+    for (struct slice item, name, value; slice_next(&query, '&', &item);) {
+        if (call->parameter_count == CALL_PARAMETERS_MOST)
+            return error_set(error, "a query has at most %d parameters", CALL_PARAMETERS_MOST);
+        struct parameter *parameter = &call->parameters[call->parameter_count++];
+        slice_split(item, '=', &name, &value);
+        if (!call_decode(call, name, &parameter->name, error) ||
+            !call_decode(call, value, &parameter->value, error))
+            return false;
+        if (!is_among(parameter->name, slice_of(known)))
+            return error_set(error, "unknown parameter \"%.100s\"; this route takes: %s",
+                             parameter->name.data, *known ? known : "none");
+    }
+    return true;
+}
+
+bool call_parameter(const struct call *call, const char *name, struct slice *value,
+                    struct error *error) {
+    bool seen = false;
+    for (size_t i = 0; i < call->parameter_count; i++) {
+        if (!slice_equal(call->parameters[i].name, slice_of(name)))
+            continue;
+        *value = call->parameters[i].value;
+        if (seen || value->length == 0)
+            return error_set(error, "%s is %s", name, seen ? "given twice" : "empty");
+        seen = true;
+    }
+    return true;
+}
+
+json_t *call_read_body(const struct call *call, struct error *error) {
+    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
+    const char *text = (const char *)evbuffer_pullup(input, -1);
+    json_error_t problem;
+    json_auto_t *body = json_loadb(text ? text : "", text ? evbuffer_get_length(input) : 0,
+                                   JSON_REJECT_DUPLICATES, &problem);
+    if (json_is_object(body))
+        return json_incref(body);
+    error_set(error, "the body must be a JSON object");
+    if (!body)
+        error_set(error, "%s: %s", error->message, problem.text);
+    return NULL;
+}
+
+static void send_text(struct call *call, int status, const char *type, const struct buffer *text) {
+    struct evkeyvalq *fields = evhttp_request_get_output_headers(call->request);
+    struct evbuffer *output = evhttp_request_get_output_buffer(call->request);
+    // libevent would send the body even in answer to HEAD.
+    bool has_body = evhttp_request_get_command(call->request) != EVHTTP_REQ_HEAD;
+    if (text->failed || evhttp_add_header(fields, "Content-Type", type) != 0 ||
+        evhttp_add_header(fields, "Cache-Control", "no-store") != 0 ||
+        (has_body && evbuffer_add_printf(output, "%.*s\n", SLICE_FORMAT(buffer_slice(text))) < 0))
+        evhttp_send_error(call->request, HTTP_SERVUNAVAIL, NULL);
+    else
+        evhttp_send_reply(call->request, status, NULL, NULL);
+}
+
+void call_refuse(struct call *call, enum problem problem, const struct error *error) {
+    SCOPED(buffer_free) struct buffer text = {0};
+    buffer_format(&text, "{\"title\":\"%s\",\"status\":%d,\"reason\":\"%s\",\"detail\":",
+                  problems[problem].title, problems[problem].status, problems[problem].reason);
+    json_append_string(&text, slice_of(error->message));
+    buffer_append_byte(&text, '}');
+    send_text(call, problems[problem].status, "application/problem+json", &text);
+}
+
+void call_answer_text(struct call *call, int status, const struct buffer *text) {
+    if (text->failed) {
+        struct error error;
+        error_no_memory(&error);
+        call_refuse(call, PROBLEM_NO_MEMORY, &error);
+    } else {
+        send_text(call, status, "application/json", text);
+    }
+}
+
+void call_answer(struct call *call, int status, json_t *body) {
+    SCOPED(buffer_wipe) struct buffer text = {0};
+    call_append_json(&text, body);
+    call_answer_text(call, status, &text);
+}
+
+static int append_piece(const char *piece, size_t length, void *text) {
+    buffer_append(text, (struct slice){piece, length});
+    return 0;
+}
+
+void call_append_json(struct buffer *text, json_t *value) {
+    if (!value || json_dump_callback(value, append_piece, text, JSON_COMPACT) != 0)
+        text->failed = true;
+    json_decref(value);
+}

@@ -1,0 +1,61 @@
+// One request to the admin API, and the ways to answer it. A route answers exactly once.
+#pragma once
+
+#include <event2/http.h>
+#include <jansson.h>
+
+#include "admin/admin.h"
+
+enum {
+    CALL_PARAMETERS_MOST = 64
+};
+
+struct parameter {
+    struct slice name, value; // decoded, each with a NUL after it and none within
+};
+
+struct call {
+    const struct admin_options *admin;
+    struct evhttp_request *request;
+    int64_t now_ms;
+    struct slice by;   // who is asking
+    struct task *task; // the one in the path, if the route has one
+    struct parameter parameters[CALL_PARAMETERS_MOST];
+    size_t parameter_count;
+    struct arena arena;
+};
+
+enum problem {
+    PROBLEM_BAD_REQUEST,
+    PROBLEM_UNKNOWN_POLICY,
+    PROBLEM_NOT_FOUND,
+    PROBLEM_METHOD,
+    PROBLEM_CONFLICT,
+    PROBLEM_TASK_ENDED,
+    PROBLEM_NO_STORE,
+    PROBLEM_NO_AUDIT,
+    PROBLEM_NO_MEMORY,
+};
+
+// Percent-decodes into the call's arena. False for a NUL, or no memory.
+MUST_USE bool call_decode(struct call *call, struct slice text, struct slice *decoded,
+                          struct error *error);
+
+// Reads the query. `known` has the route's parameters with spaces between; any other is an error.
+MUST_USE bool call_read_query(struct call *call, const char *known, struct error *error);
+// Leaves `value` as it is if the parameter is absent. An empty or repeated one is an error.
+MUST_USE bool call_parameter(const struct call *call, const char *name, struct slice *value,
+                             struct error *error);
+
+// The body as a JSON object, for the caller to release, or NULL.
+MUST_USE json_t *call_read_body(const struct call *call, struct error *error);
+
+// Answers with JSON text. A buffer that has failed gives PROBLEM_NO_MEMORY.
+void call_answer_text(struct call *call, int status, const struct buffer *text);
+// Answers with `body`, and releases it. NULL gives PROBLEM_NO_MEMORY.
+void call_answer(struct call *call, int status, json_t *body);
+// Answers with application/problem+json.
+void call_refuse(struct call *call, enum problem problem, const struct error *error);
+
+// Appends `value` as text, and releases it. NULL makes the buffer fail.
+void call_append_json(struct buffer *text, json_t *value);

@@ -1,0 +1,147 @@
+#include "admin/task_json.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "task/environment.h"
+
+// An empty string is refused: it is most often a script's unset variable.
+static bool read_text(const char *key, const json_t *value, struct slice *text,
+                      struct error *error) {
+    *text = slice_of(json_string_value(value));
+    if (!json_is_string(value))
+        return error_set(error, "%s must be a string", key);
+    return text->length || error_set(error, "%s is empty", key);
+}
+
+static bool read_ttl(const json_t *value, int64_t *ttl_ms, struct error *error) {
+    const char *problem = "give a string such as \"90s\" or \"1h\"";
+    return (json_is_string(value) &&
+            units_parse_duration(slice_of(json_string_value(value)), ttl_ms, &problem)) ||
+           error_set(error, "ttl is not a duration: %s", problem);
+}
+
+static bool read_sources(struct task_order *order, const json_t *sources, struct error *error) {
+    size_t count = json_array_size(sources);
+    if (!json_is_array(sources) || count > TASK_SOURCES_MOST)
+        return error_set(error, "sources must be a list of at most %d addresses",
+                         TASK_SOURCES_MOST);
+    for (size_t i = 0; i < count; i++) {
+        struct slice text;
+        if (!read_text("a source", json_array_get(sources, i), &text, error))
+            return false;
+        if (!address_parse(text, &order->sources[i]))
+            return error_set(error, "the source \"%.100s\" is not one IP address, such as 10.0.0.7",
+                             text.data);
+    }
+    order->spec.facts.sources = order->sources;
+    order->spec.facts.source_count = count;
+    return true;
+}
+
+static bool read_labels(struct task_order *order, json_t *labels, struct error *error) {
+    if (!json_is_object(labels))
+        return error_set(error, "labels must be an object from names to strings");
+    for (void *at = json_object_iter(labels); at; at = json_object_iter_next(labels, at)) {
+        const char *name = json_object_iter_key(at);
+        const char *value = json_string_value(json_object_iter_value(at));
+        if (!value)
+            return error_set(error, "the label \"%.100s\" must be a string", name);
+        if (!task_labels_add(&order->labels, slice_of(name), slice_of(value), error))
+            return false;
+    }
+    order->spec.facts.labels = buffer_slice(&order->labels);
+    return true;
+}
+
+static bool read_member(struct task_order *order, const char *key, json_t *value,
+                        struct error *error) {
+    struct task_facts *facts = &order->spec.facts;
+    if (strcmp(key, "policy") == 0)
+        return read_text(key, value, &facts->policy, error);
+    if (strcmp(key, "id") == 0)
+        return read_text(key, value, &facts->id, error);
+    if (strcmp(key, "ttl") == 0)
+        return read_ttl(value, &order->spec.ttl_ms, error);
+    if (strcmp(key, "sources") == 0)
+        return read_sources(order, value, error);
+    if (strcmp(key, "tenant") == 0)
+        return read_text(key, value, &facts->tenant, error);
+    if (strcmp(key, "labels") == 0)
+        return read_labels(order, value, error);
+    if (strcmp(key, "ca_bundle") == 0)
+        return read_text(key, value, &order->ca_bundle, error);
+    return error_set(error,
+                     "unknown key \"%.100s\"; a task takes: policy id ttl sources tenant labels "
+                     "ca_bundle",
+                     key);
+}
+
+bool task_order_read(struct task_order *order, json_t *body, struct error *error) {
+    order->spec.ttl_ms = TASK_TTL_DEFAULT_MS;
+    for (void *at = json_object_iter(body); at; at = json_object_iter_next(body, at))
+        if (!read_member(order, json_object_iter_key(at), json_object_iter_value(at), error))
+            return false;
+    return order->spec.facts.policy.length || error_set(error, "a task needs a policy");
+}
+
+void task_order_free(struct task_order *order) {
+    buffer_free(&order->labels);
+}
+
+static json_t *describe_sources(const struct task *task) {
+    json_auto_t *sources = json_array();
+    char text[ADDRESS_TEXT_SIZE];
+    for (size_t i = 0; i < task->source_count; i++)
+        if (json_array_append_new(sources, json_string(address_format(&task->sources[i], text))))
+            return NULL;
+    return json_incref(sources);
+}
+
+static json_t *describe_labels(const struct task *task) {
+    json_auto_t *labels = json_object();
+    struct slice rest = task->labels;
+    for (struct slice name, value; task_next_label(&rest, &name, &value);)
+        if (json_object_setn_new(labels, name.data, name.length,
+                                 json_stringn(value.data, value.length)) != 0)
+            return NULL;
+    return json_incref(labels);
+}
+
+static const char *state_of(const struct task *task) {
+    if (!task->ended)
+        return "live";
+    return task->ended_ms == task->expires_ms ? "expired" : "ended";
+}
+
+json_t *task_json_describe(const struct task *task) {
+    char created[CLOCK_TEXT_SIZE], expires[CLOCK_TEXT_SIZE], ended[CLOCK_TEXT_SIZE];
+    // With s*, a member whose value is NULL is left out.
+    return json_pack("{ss ss ss ss* ss ss ss* so so sI}",                        //
+                     "id", task->id.data,                                        //
+                     "policy", task->policy.data,                                //
+                     "state", state_of(task),                                    //
+                     "tenant", task->tenant.length ? task->tenant.data : NULL,   //
+                     "created", clock_format_seconds(task->created_ms, created), //
+                     "expires", clock_format_seconds(task->expires_ms, expires), //
+                     "ended",
+                     task->ended_ms ? clock_format_seconds(task->ended_ms, ended) : NULL, //
+                     "sources", describe_sources(task),                                   //
+                     "labels", describe_labels(task),                                     //
+                     "connections", (json_int_t)task->connections);
+}
+
+json_t *task_json_hand_over(const struct task *task, const struct policy *policy,
+                            const struct admin_options *admin, const char *ca_bundle) {
+    SCOPED(buffer_wipe) struct buffer url = {0};
+    buffer_format(&url, "http://%s:%s@%s", task->id.data, task->token, admin->proxy_authority);
+    const char *proxy_url = buffer_string(&url);
+    char expires[CLOCK_TEXT_SIZE];
+    return json_pack("{ss ss ss ss ss ss so}",                                   //
+                     "id", task->id.data,                                        //
+                     "policy", task->policy.data,                                //
+                     "expires", clock_format_seconds(task->expires_ms, expires), //
+                     "token", task->token,                                       //
+                     "proxy_url", proxy_url,                                     //
+                     "ca_file", admin->ca_file,                                  //
+                     "env", task_environment(task, policy, proxy_url, ca_bundle));
+}

@@ -1,0 +1,191 @@
+#include "admin/tasks.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "admin/task_json.h"
+
+enum {
+    HTTP_CREATED = 201
+};
+
+static const enum problem creation_problems[] = {
+    [CREATION_NO_MEMORY] = PROBLEM_NO_MEMORY, [CREATION_INVALID] = PROBLEM_BAD_REQUEST,
+    [CREATION_CONFLICT] = PROBLEM_CONFLICT,   [CREATION_NO_STORE] = PROBLEM_NO_STORE,
+    [CREATION_NO_AUDIT] = PROBLEM_NO_AUDIT,
+};
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void explain_unknown_policy(struct call *call, const char *name, struct error *error) {
+    const struct table *policies = &call->admin->settings->policies;
+    error_set(error, "there is no policy \"%.100s\"; the running gateway has:%s", name,
+              policies->count ? "" : " none");
+    const char **names = ARENA_NEW(&call->arena, const char *, policies->count + 1);
+    if (!names)
+        return;
+    for (size_t i = 0, cursor = 0; i < policies->count; i++)
+        names[i] = ((const struct policy *)table_next(policies, &cursor))->name;
+    qsort(names, policies->count, sizeof *names, compare_names);
+    for (size_t i = 0; i < policies->count; i++)
+        error_set(error, "%s%s %s", error->message, i ? "," : "", names[i]);
+}
+
+// The path of the bundle in the sandbox: the one that was asked for, or the gateway's own.
+static const char *choose_bundle(const struct call *call, struct slice asked, struct error *error) {
+    const char *path = asked.length ? asked.data : call->admin->ca_bundle;
+    json_auto_t *text = json_string(path);
+    if (text && path[0] == '/' && asked.length < PATH_MAX)
+        return path;
+    error_set(error, "the CA bundle's path must be absolute, and valid UTF-8");
+    return NULL;
+}
+
+static void place_order(struct call *call, const struct task_order *order, const char *ca_bundle) {
+    struct error error;
+    const char *name = order->spec.facts.policy.data;
+    const struct policy *policy = settings_policy(call->admin->settings, name);
+    if (!policy) {
+        explain_unknown_policy(call, name, &error);
+        call_refuse(call, PROBLEM_UNKNOWN_POLICY, &error);
+        return;
+    }
+    struct task *task;
+    enum creation creation =
+        registry_create(call->admin->registry, &order->spec, call->by, call->now_ms, &task, &error);
+    if (creation == CREATION_DONE)
+        call_answer(call, HTTP_CREATED, task_json_hand_over(task, policy, call->admin, ca_bundle));
+    else
+        call_refuse(call, creation_problems[creation], &error);
+}
+
+void tasks_create(struct call *call) {
+    struct error error;
+    json_auto_t *body = call_read_body(call, &error);
+    SCOPED(task_order_free) struct task_order order = {0};
+    const char *ca_bundle = body && task_order_read(&order, body, &error)
+                                ? choose_bundle(call, order.ca_bundle, &error)
+                                : NULL;
+    if (ca_bundle)
+        place_order(call, &order, ca_bundle);
+    else
+        call_refuse(call, PROBLEM_BAD_REQUEST, &error);
+}
+
+void tasks_show(struct call *call) {
+    call_answer(call, HTTP_OK, task_json_describe(call->task));
+}
+
+void tasks_env(struct call *call) {
+    struct error error;
+    const struct task *task = call->task;
+    const struct policy *policy = settings_policy(call->admin->settings, task->policy.data);
+    struct slice asked = {0};
+    const char *ca_bundle = call_parameter(call, "ca_bundle", &asked, &error)
+                                ? choose_bundle(call, asked, &error)
+                                : NULL;
+    if (!ca_bundle) {
+        call_refuse(call, PROBLEM_BAD_REQUEST, &error);
+    } else if (task->ended) {
+        error_set(&error, "the task %s has ended", task->id.data);
+        call_refuse(call, PROBLEM_TASK_ENDED, &error);
+    } else if (!policy) {
+        error_set(&error, "the task %s has the policy %s, which is no longer in the configuration",
+                  task->id.data, task->policy.data);
+        call_refuse(call, PROBLEM_CONFLICT, &error);
+    } else {
+        call_answer(call, HTTP_OK, task_json_hand_over(task, policy, call->admin, ca_bundle));
+    }
+}
+
+// Refuses the call if the store does not take the endings.
+static bool save_endings(struct call *call) {
+    struct error error;
+    if (registry_save(call->admin->registry, &error))
+        return true;
+    error_wrap(&error, "the end has taken effect, but a restart would undo it until it is saved, "
+                       "which the gateway keeps trying");
+    call_refuse(call, PROBLEM_NO_STORE, &error);
+    return false;
+}
+
+void tasks_end(struct call *call) {
+    registry_end(call->admin->registry, call->task, call->by, call->now_ms);
+    if (save_endings(call))
+        tasks_show(call);
+}
+
+// The filter's labels are kept in `labels`.
+static bool read_filter(const struct call *call, struct task_filter *filter, struct buffer *labels,
+                        struct error *error) {
+    for (size_t i = 0; i < call->parameter_count; i++) {
+        struct slice name, value;
+        if (!slice_equal(call->parameters[i].name, SLICE("label")))
+            continue;
+        if (!slice_split(call->parameters[i].value, '=', &name, &value))
+            return error_set(error, "a label is NAME=VALUE");
+        if (!task_labels_add(labels, name, value, error))
+            return false;
+    }
+    *filter = (struct task_filter){.labels = buffer_slice(labels)};
+    return call_parameter(call, "tenant", &filter->tenant, error);
+}
+
+// Describes each live task that matches, after ending it if `end` is set.
+static void visit_matches(struct call *call, const struct task_filter *filter, bool end,
+                          struct buffer *text) {
+    struct registry *registry = call->admin->registry;
+    const char *separator = "";
+    buffer_append(text, SLICE("{\"tasks\":["));
+    for (struct task *next, *task = registry_next(registry, NULL); task; task = next) {
+        next = registry_next(registry, task);
+        if (!task_filter_matches(filter, task))
+            continue;
+        if (end)
+            registry_end(registry, task, call->by, call->now_ms);
+        buffer_append(text, slice_of(separator));
+        call_append_json(text, task_json_describe(task));
+        separator = ",";
+    }
+    buffer_append(text, SLICE("]}"));
+}
+
+void tasks_list(struct call *call) {
+    struct error error;
+    struct task_filter filter = {0};
+    SCOPED(buffer_free) struct buffer labels = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
+    if (!read_filter(call, &filter, &labels, &error)) {
+        call_refuse(call, PROBLEM_BAD_REQUEST, &error);
+        return;
+    }
+    visit_matches(call, &filter, false, &text);
+    call_answer_text(call, HTTP_OK, &text);
+}
+
+// A forgotten filter must not end every task: that takes all=true.
+static bool check_intent(const struct call *call, const struct task_filter *filter,
+                         struct error *error) {
+    struct slice all = {0};
+    if (!call_parameter(call, "all", &all, error))
+        return false;
+    bool narrows = filter->tenant.length || filter->labels.length;
+    return slice_equal(all, narrows ? SLICE("") : SLICE("true")) ||
+           error_set(error, "say which tasks to end: by tenant and label, or else all=true");
+}
+
+void tasks_end_many(struct call *call) {
+    struct error error;
+    struct task_filter filter = {0};
+    SCOPED(buffer_free) struct buffer labels = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
+    if (!read_filter(call, &filter, &labels, &error) || !check_intent(call, &filter, &error)) {
+        call_refuse(call, PROBLEM_BAD_REQUEST, &error);
+        return;
+    }
+    visit_matches(call, &filter, true, &text);
+    if (save_endings(call))
+        call_answer_text(call, HTTP_OK, &text);
+}

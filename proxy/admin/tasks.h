@@ -1,0 +1,13 @@
+// The routes under /v1/tasks.
+#pragma once
+
+#include "admin/call.h"
+
+void tasks_create(struct call *call);
+void tasks_list(struct call *call);
+void tasks_end_many(struct call *call);
+
+// These act on the call's task.
+void tasks_show(struct call *call);
+void tasks_env(struct call *call);
+void tasks_end(struct call *call);

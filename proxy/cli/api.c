@@ -1,0 +1,120 @@
+#include "cli/api.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+
+#include "admin/socket.h"
+#include "base/encoding.h"
+#include "base/file.h"
+
+enum {
+    ANSWER_WAIT_SECONDS = 60,
+    ANSWER_MOST = 1024 * 1024 * 1024,
+};
+
+struct transfer {
+    int socket;
+    const char *method, *target, *body;
+    long status;
+    struct buffer answer;
+};
+
+void api_task_path(struct buffer *target, const char *id) {
+    buffer_append(target, SLICE("/v1/tasks/"));
+    percent_encode(target, slice_of(id));
+}
+
+void api_pass_option(struct buffer *target, const struct invocation *invocation, const char *option,
+                     const char *parameter) {
+    size_t cursor = 0;
+    for (const char *value; (value = invocation_next(invocation, option, &cursor));) {
+        char separator = slice_contains(buffer_slice(target), '?') ? '&' : '?';
+        buffer_format(target, "%c%s=", separator, parameter);
+        percent_encode(target, slice_of(value));
+    }
+}
+
+// libcurl is handed a socket that is connected already, since it cannot reach one by a long path.
+static curl_socket_t hand_socket(void *context, curlsocktype purpose,
+                                 struct curl_sockaddr *address) {
+    (void)purpose, (void)address;
+    struct transfer *transfer = context;
+    int socket = transfer->socket;
+    transfer->socket = CURL_SOCKET_BAD;
+    return socket;
+}
+
+static int say_connected(void *context, curl_socket_t socket, curlsocktype purpose) {
+    (void)context, (void)socket, (void)purpose;
+    return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static size_t collect(const char *bytes, size_t size, size_t count, void *context) {
+    struct buffer *answer = context;
+    buffer_append(answer, (struct slice){bytes, size * count});
+    return answer->failed || buffer_length(answer) > ANSWER_MOST ? 0 : size * count;
+}
+
+static bool configure(CURL *curl, struct transfer *transfer, struct curl_slist *fields) {
+    // The target is set apart from the URL, in which "." and ".." would not survive.
+    return !curl_easy_setopt(curl, CURLOPT_URL, "http://localhost/") &&
+           !curl_easy_setopt(curl, CURLOPT_REQUEST_TARGET, transfer->target) &&
+           !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, transfer->method) &&
+           !curl_easy_setopt(curl, CURLOPT_PROXY, "") && // whatever the environment says
+           !curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, ADMIN_SOCKET_NAME) &&
+           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hand_socket) &&
+           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transfer) &&
+           !curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected) &&
+           !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect) &&
+           !curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer->answer) &&
+           !curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)ANSWER_WAIT_SECONDS) &&
+           (!transfer->body || (!curl_easy_setopt(curl, CURLOPT_POSTFIELDS, transfer->body) &&
+                                !curl_easy_setopt(curl, CURLOPT_HTTPHEADER, fields)));
+}
+
+static bool perform(struct transfer *transfer, struct error *error) {
+    CURL *curl = curl_easy_init();
+    struct curl_slist *fields = curl_slist_append(NULL, "Content-Type: application/json");
+    CURLcode code = curl && fields && configure(curl, transfer, fields) ? curl_easy_perform(curl)
+                                                                        : CURLE_OUT_OF_MEMORY;
+    if (code == CURLE_OK)
+        code = curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->status);
+    curl_easy_cleanup(curl);
+    curl_slist_free_all(fields);
+    return code == CURLE_OK ||
+           error_set(error, "no answer from the gateway: %s", curl_easy_strerror(code));
+}
+
+static enum status interpret(const struct invocation *invocation, const struct transfer *transfer,
+                             json_t **answer) {
+    struct slice text = buffer_slice(&transfer->answer);
+    json_auto_t *json = json_loadb(text.data, text.length, 0, NULL);
+    const char *detail = json_string_value(json_object_get(json, "detail"));
+    if (json && transfer->status / 100 == 2) {
+        *answer = json_incref(json);
+        return STATUS_OK;
+    }
+    if (!detail)
+        return command_fail("the gateway could not take the request (HTTP %ld)", transfer->status);
+    return transfer->status == 400 ? command_misused(invocation, "%s", detail)
+                                   : command_fail("%s", detail);
+}
+
+enum status api_call(const struct invocation *invocation, const char *method, struct buffer *target,
+                     const json_t *body, json_t **answer) {
+    struct error error;
+    char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
+    struct transfer transfer = {
+        .socket = -1, .method = method, .target = buffer_string(target), .body = text};
+    if (!transfer.target || (body && !text))
+        error_no_memory(&error);
+    else
+        transfer.socket = admin_socket_connect(invocation->settings->state_dir, &error);
+    enum status status = transfer.socket >= 0 && perform(&transfer, &error)
+                             ? interpret(invocation, &transfer, answer)
+                             : command_fail("%s", error.message);
+    file_close(&transfer.socket);
+    buffer_wipe(&transfer.answer);
+    free(text);
+    return status;
+}

@@ -1,0 +1,18 @@
+// Calls to the running gateway's admin API.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "cli/command.h"
+
+// Appends "/v1/tasks/ID".
+void api_task_path(struct buffer *target, const char *id);
+// Appends a query parameter for each time that `option` was given.
+void api_pass_option(struct buffer *target, const struct invocation *invocation, const char *option,
+                     const char *parameter);
+
+// Sends `body`, which may be NULL. With STATUS_OK, the caller releases `*answer`. Any other status
+// has been explained to the user.
+MUST_USE enum status api_call(const struct invocation *invocation, const char *method,
+                              struct buffer *target, const json_t *body, json_t **answer);

@@ -1,0 +1,32 @@
+#include "cli/cli.h"
+
+#include "cli/commands.h"
+
+static const struct command task = {
+    .name = "task",
+    .summary = "Make, look at and end tasks on the running gateway",
+    .subcommands = (const struct command *const[]){&command_task_create, &command_task_list,
+                                                   &command_task_show, &command_task_env,
+                                                   &command_task_end, NULL},
+};
+
+static const struct command audit = {
+    .name = "audit",
+    .summary = "Read the audit log",
+    .subcommands = (const struct command *const[]){&command_audit_show, NULL},
+};
+
+static const struct command root = {
+    .name = "tollhouse",
+    .summary = "An egress gateway for the sandboxes of AI agents",
+    .details = "The configuration is the file given with -c, else $TOLLHOUSE_CONFIG, else\n"
+               "~/.config/tollhouse/tollhouse.yaml, else /etc/tollhouse/tollhouse.yaml.\n"
+               "The exit status is 0 for success, 1 for a failure, and 2 for bad usage or "
+               "configuration.",
+    .subcommands =
+        (const struct command *const[]){&command_serve, &task, &audit, &command_ca, NULL},
+};
+
+int cli_main(int argc, char **argv) {
+    return (int)command_run(&root, argc, argv);
+}

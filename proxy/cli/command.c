@@ -1,0 +1,93 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "cli/terminal.h"
+
+static void complain(const char *prefix, const struct error *error) {
+    SCOPED(buffer_free) struct buffer line = {0};
+    terminal_append(&line, slice_of(error->message));
+    const char *text = buffer_string(&line);
+    fprintf(stderr, "%s%s\n", prefix, text ? text : "out of memory");
+}
+
+__attribute__((format(printf, 1, 0))) static void complain_of(const char *format,
+                                                              va_list arguments) {
+    struct error error;
+    vsnprintf(error.message, sizeof error.message, format, arguments);
+    complain("tollhouse: ", &error);
+}
+
+enum status command_fail(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    complain_of(format, arguments);
+    va_end(arguments);
+    return STATUS_FAILED;
+}
+
+enum status command_misused(const struct invocation *invocation, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    complain_of(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "See `%s --help`.\n", invocation->path);
+    return STATUS_USAGE;
+}
+
+enum status command_misconfigured(const struct error *error) {
+    complain("", error);
+    return STATUS_USAGE;
+}
+
+const char *invocation_next(const struct invocation *invocation, const char *name, size_t *cursor) {
+    while (*cursor < invocation->given_count) {
+        const struct given_option *given = &invocation->given[(*cursor)++];
+        if (strcmp(given->name, name) == 0)
+            return given->value;
+    }
+    return NULL;
+}
+
+const char *invocation_option(const struct invocation *invocation, const char *name) {
+    return invocation_next(invocation, name, &(size_t){0});
+}
+
+static enum status perform(const struct command *command, struct invocation *invocation) {
+    if (invocation_option(invocation, "help")) {
+        help_print(command, invocation->path);
+        return STATUS_OK;
+    }
+    if (invocation_option(invocation, "version")) {
+        puts(invocation->json ? "{\"version\":\"" TOLLHOUSE_VERSION "\"}"
+                              : "tollhouse " TOLLHOUSE_VERSION);
+        return STATUS_OK;
+    }
+    struct error error;
+    invocation->settings = settings_load(invocation_option(invocation, "config"), &error);
+    if (!invocation->settings)
+        return command_misconfigured(&error);
+    enum status status = command->run(invocation);
+    settings_free(invocation->settings);
+    return status;
+}
+
+enum status command_run(const struct command *root, int argc, char **argv) {
+    struct invocation invocation = {.given = calloc((size_t)argc + 1, sizeof *invocation.given)};
+    if (!invocation.given)
+        return command_fail("out of memory");
+    struct error error;
+    const struct command *command = root;
+    enum status status = arguments_read(&command, &invocation, argc, argv, &error)
+                             ? perform(command, &invocation)
+                             : command_misused(&invocation, "%s", error.message);
+    free(invocation.given);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return command_fail("cannot write the output: %s", strerror(errno));
+    return status;
+}

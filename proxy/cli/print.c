@@ -1,0 +1,77 @@
+#include "cli/print.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum status print_json(const json_t *value) {
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
+    if (!text)
+        return command_fail("out of memory");
+    puts(text);
+    free(text);
+    return STATUS_OK;
+}
+
+enum status print_json_lines(const json_t *items) {
+    enum status status = STATUS_OK;
+    for (size_t i = 0; status == STATUS_OK && i < json_array_size(items); i++)
+        status = print_json(json_array_get(items, i));
+    return status;
+}
+
+static bool is_shell_name(const char *name) {
+    for (const char *c = name; *c; c++)
+        if (!ascii_is_letter(*c) && !ascii_is_digit(*c) && *c != '_')
+            return false;
+    return *name && !ascii_is_digit(*name);
+}
+
+// Between single quotes, every POSIX shell takes everything as it is but a single quote.
+static void append_export(struct buffer *lines, const char *name, struct slice value) {
+    buffer_format(lines, "export %s='", name);
+    struct slice before;
+    while (slice_split(value, '\'', &before, &value))
+        buffer_format(lines, "%.*s'\\''", SLICE_FORMAT(before));
+    buffer_format(lines, "%.*s'\n", SLICE_FORMAT(before));
+}
+
+enum status print_exports(json_t *variables) {
+    SCOPED(buffer_wipe) struct buffer lines = {0};
+    for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at)) {
+        const char *name = json_object_iter_key(at);
+        if (!is_shell_name(name))
+            return command_fail("a shell cannot have a variable named \"%s\": use --json", name);
+        append_export(&lines, name, slice_of(json_string_value(json_object_iter_value(at))));
+    }
+    const char *text = buffer_string(&lines);
+    if (!text)
+        return command_fail("out of memory");
+    fputs(text, stdout);
+    return STATUS_OK;
+}
+
+static void append_item(struct buffer *text, const char *name, const json_t *value) {
+    if (buffer_length(text))
+        buffer_append_byte(text, ',');
+    if (name)
+        buffer_format(text, "%s=", name);
+    buffer_append(text, slice_of(json_string_value(value)));
+}
+
+void print_cell(struct sheet *sheet, json_t *value) {
+    SCOPED(buffer_free) struct buffer text = {0};
+    if (json_is_string(value))
+        append_item(&text, NULL, value);
+    if (json_is_integer(value))
+        buffer_format(&text, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    for (size_t i = 0; i < json_array_size(value); i++)
+        append_item(&text, NULL, json_array_get(value, i));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        append_item(&text, json_object_iter_key(at), json_object_iter_value(at));
+    sheet->cells.failed |= text.failed;
+    sheet_cell(sheet, buffer_slice(&text));
+}
+
+enum status print_sheet(struct sheet *sheet) {
+    return sheet_print(sheet) ? STATUS_OK : command_fail("out of memory");
+}

@@ -1,0 +1,19 @@
+// Printing what the admin API answered.
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/command.h"
+#include "cli/sheet.h"
+
+// One line of ASCII.
+enum status print_json(const json_t *value);
+// A line for each item of an array.
+enum status print_json_lines(const json_t *items);
+
+// Shell lines that export the members of an object.
+enum status print_exports(json_t *variables);
+
+// Adds a cell with a string, an integer, or an array or object of strings. NULL gives an empty one.
+void print_cell(struct sheet *sheet, json_t *value);
+enum status print_sheet(struct sheet *sheet);

@@ -1,0 +1,18 @@
+#include "cli/commands.h"
+#include "server/server.h"
+
+static enum status run(const struct invocation *invocation) {
+    struct error error;
+    enum server_end end = server_run(invocation->settings, &error);
+    if (end == SERVER_MISCONFIGURED)
+        return command_misconfigured(&error);
+    return end == SERVER_STOPPED ? STATUS_OK : command_fail("%s", error.message);
+}
+
+const struct command command_serve = {
+    .name = "serve",
+    .summary = "Run the gateway",
+    .details = "It stays in the foreground until SIGTERM or SIGINT. The first start makes the\n"
+               "state directory, the certificate authority and the task store.",
+    .run = run,
+};
