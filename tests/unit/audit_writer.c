@@ -1,0 +1,135 @@
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "audit/writer.h"
+#include "audit_files.h"
+
+enum {
+    RECORDS_PER_THREAD = 5000
+};
+
+static struct error error;
+
+static struct audit_writer *open_writer(void) {
+    struct audit_writer *writer = audit_writer_open(scratch, "abcd", SLICE("workers: 1"), &error);
+    assert_non_null(writer);
+    return writer;
+}
+
+static void write_path(struct audit_lane *lane, const char *path) {
+    audit_write(lane, &(struct record){.path = slice_of(path)});
+}
+
+TEST(each_start_has_a_private_file_beside_one_copy_of_the_configuration) {
+    assert_true(audit_writer_close(open_writer(), &error));
+    assert_true(audit_writer_close(open_writer(), &error));
+    glob_t found;
+    assert_int_equal(glob("*", 0, NULL, &found), 0);
+    assert_int_equal(found.gl_pathc, 3);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct stat status;
+        assert_int_equal(stat(found.gl_pathv[i], &status), 0);
+        assert_int_equal(status.st_mode & ALLPERMS, 0600);
+    }
+    globfree(&found);
+    SCOPED(buffer_free) struct buffer copy = {0};
+    assert_true(file_read("config-abcd.yaml", 100, &copy, &error));
+    assert_slice_equal(buffer_slice(&copy), "workers: 1");
+}
+
+static void *write_many(void *writer) {
+    struct audit_lane *lane = audit_lane_new(writer);
+    for (int i = 0; i < RECORDS_PER_THREAD; i++)
+        write_path(lane, "/many");
+    return NULL;
+}
+
+TEST(every_thread_gets_all_its_records_in) {
+    struct audit_writer *writer = open_writer();
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, write_many, writer), 0);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    assert_true(audit_writer_close(writer, &error));
+    assert_int_equal(count_in_log("\"/many\""), COUNT_OF(threads) * RECORDS_PER_THREAD);
+    assert_int_equal(count_in_log("}\n"), COUNT_OF(threads) * RECORDS_PER_THREAD);
+}
+
+TEST(a_full_disk_neither_tears_nor_doubles_a_line) {
+    struct audit_writer *writer = open_writer();
+    struct audit_lane *lane = audit_lane_new(writer);
+    limit_file_size(200); // one record and a part of the next
+    write_path(lane, "/first");
+    write_path(lane, "/second");
+    AWAIT(audit_health(lane) == AUDIT_FAILING);
+    AWAIT(count_in_log("{") == 1);
+    write_path(lane, "/third");
+    limit_file_size(RLIM_INFINITY);
+    AWAIT(audit_health(lane) == AUDIT_HEALTHY);
+    assert_true(audit_writer_close(writer, &error));
+    assert_int_equal(count_in_log("/first"), 1);
+    assert_int_equal(count_in_log("/second"), 1);
+    assert_int_equal(count_in_log("/third"), 1);
+    assert_int_equal(count_in_log("{"), 3);
+    assert_int_equal(count_in_log("}\n"), 3);
+}
+
+static struct audit_lane *failing_lane(struct audit_writer *writer) {
+    struct audit_lane *lane = audit_lane_new(writer);
+    limit_file_size(0);
+    write_path(lane, "/first");
+    AWAIT(audit_health(lane) == AUDIT_FAILING);
+    return lane;
+}
+
+TEST(what_waits_is_bounded_and_none_of_it_is_lost) {
+    struct audit_writer *writer = open_writer();
+    struct audit_lane *lane = failing_lane(writer);
+    size_t count = 0;
+    for (; audit_health(lane) != AUDIT_FULL; count++) {
+        assert_true(count < AUDIT_LANE_LIMIT / 100);
+        write_path(lane, "/waiting");
+    }
+    write_path(lane, "/waiting");
+    limit_file_size(RLIM_INFINITY);
+    AWAIT(audit_health(lane) == AUDIT_HEALTHY);
+    assert_true(audit_writer_close(writer, &error));
+    assert_int_equal(count_in_log("/waiting"), count + 1);
+}
+
+TEST(closing_tells_how_many_records_the_disk_never_took) {
+    struct audit_writer *writer = open_writer();
+    write_path(failing_lane(writer), "/second");
+    assert_false(audit_writer_close(writer, &error));
+    assert_non_null(strstr(error.message, "lost 2 of its records"));
+    assert_non_null(strstr(error.message, "File too large"));
+}
+
+TEST(a_deleted_file_is_replaced) {
+    struct audit_writer *writer = open_writer();
+    struct audit_lane *lane = audit_lane_new(writer);
+    remove_files();
+    write_path(lane, "/after");
+    AWAIT(count_in_log("/after") == 1);
+    assert_true(audit_writer_close(writer, &error));
+}
+
+TEST(a_directory_that_cannot_be_made_stops_the_start) {
+    assert_true(file_write("file", SLICE(""), 0600, &error));
+    assert_null(audit_writer_open("file/audit", "abcd", SLICE(""), &error));
+    assert_non_null(strstr(error.message, "file/audit"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        FILES_TEST(each_start_has_a_private_file_beside_one_copy_of_the_configuration),
+        FILES_TEST(every_thread_gets_all_its_records_in),
+        FILES_TEST(a_full_disk_neither_tears_nor_doubles_a_line),
+        FILES_TEST(what_waits_is_bounded_and_none_of_it_is_lost),
+        FILES_TEST(closing_tells_how_many_records_the_disk_never_took),
+        FILES_TEST(a_deleted_file_is_replaced),
+        FILES_TEST(a_directory_that_cannot_be_made_stops_the_start),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
