@@ -12,7 +12,7 @@ ALLOWED, REFUSED = "api.test", "other.test"
 
 CONFIGURATION = """
 daemon off;
-master_process off;
+%(user)s
 pid nginx.pid;
 events {}
 http {
@@ -70,7 +70,9 @@ class Nginx:
             directives += f' if ($http_authorization != "{authorization}") {{ return 401; }}'
         (self._directory / "nginx.conf").write_text(CONFIGURATION % {
             **self.ports, "certificate": self._certificate.cert_file,
-            "key": self._certificate.key_file, "directives": directives})
+            "key": self._certificate.key_file, "directives": directives,
+            # Started by root, the worker would become nobody, who cannot read pytest's files.
+            "user": "user root;" if os.geteuid() == 0 else ""})
         # nginx adopts the sockets named in $NGINX, so no other test can take the ports meanwhile.
         descriptors = [listener.fileno() for listener in self._listeners.values()]
         for descriptor in descriptors:
