@@ -1,6 +1,8 @@
 // The admin socket in the state directory, from both sides.
 #pragma once
 
+#include <sys/un.h>
+
 #include "base/error.h"
 
 #define ADMIN_SOCKET_NAME "admin.sock"
@@ -9,5 +11,7 @@
 MUST_USE int admin_socket_listen(const char *state_dir, struct error *error);
 void admin_socket_remove(const char *state_dir);
 
-// Returns a connected socket, or -1. The error says so if no gateway is running.
-MUST_USE int admin_socket_connect(const char *state_dir, struct error *error);
+// A socket's address holds only about a hundred bytes, so a longer path goes by way of a descriptor
+// left in `*directory`, which the caller closes once it is done with the address. Sets errno.
+MUST_USE bool admin_socket_locate(const char *state_dir, struct sockaddr_un *address,
+                                  int *directory);

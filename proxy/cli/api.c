@@ -1,6 +1,7 @@
 #include "cli/api.h"
 
 #include <curl/curl.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "admin/socket.h"
@@ -13,7 +14,8 @@ enum {
 };
 
 struct transfer {
-    int socket;
+    const char *state_dir;
+    struct sockaddr_un address;
     const char *method, *target, *body;
     long status;
     struct buffer answer;
@@ -34,21 +36,6 @@ void api_pass_option(struct buffer *target, const struct invocation *invocation,
     }
 }
 
-// libcurl is handed a socket that is connected already, since it cannot reach one by a long path.
-static curl_socket_t hand_socket(void *context, curlsocktype purpose,
-                                 struct curl_sockaddr *address) {
-    (void)purpose, (void)address;
-    struct transfer *transfer = context;
-    int socket = transfer->socket;
-    transfer->socket = CURL_SOCKET_BAD;
-    return socket;
-}
-
-static int say_connected(void *context, curl_socket_t socket, curlsocktype purpose) {
-    (void)context, (void)socket, (void)purpose;
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
-}
-
 static size_t collect(const char *bytes, size_t size, size_t count, void *context) {
     struct buffer *answer = context;
     buffer_append(answer, (struct slice){bytes, size * count});
@@ -61,10 +48,7 @@ static bool configure(CURL *curl, struct transfer *transfer, struct curl_slist *
            !curl_easy_setopt(curl, CURLOPT_REQUEST_TARGET, transfer->target) &&
            !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, transfer->method) &&
            !curl_easy_setopt(curl, CURLOPT_PROXY, "") && // whatever the environment says
-           !curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, ADMIN_SOCKET_NAME) &&
-           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hand_socket) &&
-           !curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transfer) &&
-           !curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected) &&
+           !curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, transfer->address.sun_path) &&
            !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect) &&
            !curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer->answer) &&
            !curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)ANSWER_WAIT_SECONDS) &&
@@ -72,15 +56,34 @@ static bool configure(CURL *curl, struct transfer *transfer, struct curl_slist *
                                 !curl_easy_setopt(curl, CURLOPT_HTTPHEADER, fields)));
 }
 
+// Says why the socket is out of reach, from errno.
+static bool explain_absence(const char *state_dir, struct error *error) {
+    if (errno != ENOENT && errno != ECONNREFUSED)
+        return error_set_errno(error, "cannot connect to %s/" ADMIN_SOCKET_NAME, state_dir);
+    return error_set(error,
+                     "no gateway is running on the state directory %s: start one with `tollhouse "
+                     "serve`, or name its configuration with -c",
+                     state_dir);
+}
+
 static bool perform(struct transfer *transfer, struct error *error) {
+    SCOPED(file_close) int directory = -1;
+    if (!admin_socket_locate(transfer->state_dir, &transfer->address, &directory))
+        return explain_absence(transfer->state_dir, error);
     CURL *curl = curl_easy_init();
     struct curl_slist *fields = curl_slist_append(NULL, "Content-Type: application/json");
     CURLcode code = curl && fields && configure(curl, transfer, fields) ? curl_easy_perform(curl)
                                                                         : CURLE_OUT_OF_MEMORY;
     if (code == CURLE_OK)
         code = curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->status);
+    long cause = 0;
+    if (code == CURLE_COULDNT_CONNECT)
+        curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &cause);
     curl_easy_cleanup(curl);
     curl_slist_free_all(fields);
+    errno = (int)cause;
+    if (cause)
+        return explain_absence(transfer->state_dir, error);
     return code == CURLE_OK ||
            error_set(error, "no answer from the gateway: %s", curl_easy_strerror(code));
 }
@@ -104,16 +107,14 @@ enum status api_call(const struct invocation *invocation, const char *method, st
                      const json_t *body, json_t **answer) {
     struct error error;
     char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
-    struct transfer transfer = {
-        .socket = -1, .method = method, .target = buffer_string(target), .body = text};
-    if (!transfer.target || (body && !text))
-        error_no_memory(&error);
-    else
-        transfer.socket = admin_socket_connect(invocation->settings->state_dir, &error);
-    enum status status = transfer.socket >= 0 && perform(&transfer, &error)
+    struct transfer transfer = {.state_dir = invocation->settings->state_dir,
+                                .method = method,
+                                .target = buffer_string(target),
+                                .body = text};
+    bool is_ready = (transfer.target && (text || !body)) || error_no_memory(&error);
+    enum status status = is_ready && perform(&transfer, &error)
                              ? interpret(invocation, &transfer, answer)
                              : command_fail("%s", error.message);
-    file_close(&transfer.socket);
     buffer_wipe(&transfer.answer);
     free(text);
     return status;

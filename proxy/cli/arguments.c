@@ -61,7 +61,7 @@ static bool refuse_option(const struct level *level, const char *word, struct er
             return error_set(error, "--%s takes no value", name);
         spelling_consider(&spelling, name);
     }
-    if (spelling.nearest)
+    if (spelling.nearest && (is_long || !level->command->operand))
         return error_set(error, "unknown option %s; did you mean --%s?", word, spelling.nearest);
     if (level->command->operand)
         return error_set(error, "unknown option %s; an ID that begins with - goes after --", word);
