@@ -98,7 +98,7 @@ static bool keep(struct secret *secret, struct slice value, struct error *error)
         if (rendered.failed)
             return error_no_memory(error);
         struct slice text = buffer_slice(&rendered);
-        assert(text.length <= room);
+        assert(text.length <= room && secret->value);
         char *place = (char *)secret->value + header + i * room;
         secret->value->renderings[i] =
             (struct slice){memcpy(place, text.data, text.length), text.length};

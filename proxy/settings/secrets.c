@@ -15,6 +15,12 @@ static bool is_variable_name(struct slice name) {
     return name.length > 0;
 }
 
+// Many keys are valid as names, and this one would be handed to the sandbox.
+static bool is_pasted_key(const struct node *node) {
+    return secret_resembles_key(node->text) && strpbrk(node->text.data, "0123456789") &&
+           strpbrk(node->text.data, "abcdefghijklmnopqrstuvwxyz");
+}
+
 static bool read_source(struct reader *reader, const struct node *node, void *target) {
     struct secret *secret = ((struct draft *)target)->secret;
     if (!expect_text(reader, node, "env:NAME or file:PATH, with no space after the colon"))
@@ -43,10 +49,11 @@ static bool read_source(struct reader *reader, const struct node *node, void *ta
 
 static bool read_variable(struct reader *reader, const struct node *node, void *target) {
     struct secret *secret = ((struct draft *)target)->secret;
-    if (!is_variable_name(node->text))
-        return READ_FAIL(reader, node,
-                         "env: write a variable name of letters, digits and _, with no $ and no "
-                         "digit first, such as OPENAI_API_KEY");
+    if (!is_variable_name(node->text) || is_pasted_key(node))
+        return READ_FAIL(
+            reader, node,
+            "env: write a variable name of letters, digits and _, with no $ and no "
+            "digit first, such as OPENAI_API_KEY; the key itself never goes in this file");
     // These tell a sandbox how to reach the gateway, or how to run anything at all.
     if (http_list_contains(
             SLICE("HTTP_PROXY,HTTPS_PROXY,ALL_PROXY,NO_PROXY,SSL_CERT_FILE,PATH,HOME"), node->text))

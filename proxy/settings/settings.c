@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "settings/places.h"
 #include "settings/sections.h"
+#include "settings/syntax.h"
 
 enum {
     MOST_WORKERS = 1024,
@@ -110,9 +111,11 @@ static bool load_file(struct settings *settings, const char *file, struct error 
     if (!find_limits(&limits, error) || !read_file(&reader.document, limits.bytes, &text))
         return false;
     reader.directory = places_directory_of(file, &settings->arena, error);
-    if (!reader.directory || !node_parse(&reader.document, buffer_slice(&text), limits, &root) ||
-        !read_keys(&reader, &root, top_keys, settings))
+    if (!reader.directory)
         return false;
+    if (!node_parse(&reader.document, buffer_slice(&text), limits, &root) ||
+        !read_keys(&reader, &root, top_keys, settings))
+        return syntax_mention_lookalikes(&reader.document, buffer_slice(&text));
     settings->file = arena_format(&settings->arena, "%s/%s", reader.directory, basename(file));
     settings->copy =
         (struct slice){arena_copy(&settings->arena, buffer_slice(&text)), buffer_length(&text)};

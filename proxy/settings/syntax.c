@@ -7,7 +7,8 @@ static const struct {
     {"scanning an alias", "put quotes around a value that starts with *, as in \"*.example.com\""},
     {"tab character", "indent with spaces, not tabs"},
     {"cannot start any token",
-     "indent with spaces, not tabs, and put quotes around a value that starts with @, ` or %"},
+     "indent with spaces, not tabs, put quotes around a value that starts with @ or %, and remove "
+     "any ``` line"},
     {"mapping values are not allowed",
      "line this key up with its neighbours, check that the key above has \": \" after it, and put "
      "quotes around a value that contains \": \""},
@@ -52,4 +53,15 @@ bool syntax_fail(const struct document *document, const yaml_parser_t *parser, s
     return document_fail(
         document, syntax_position(began_earlier ? parser->context_mark : parser->problem_mark),
         "%s%s%s; %s", parser->problem, *context ? " " : "", context, fixes[i].fix);
+}
+
+bool syntax_mention_lookalikes(const struct document *document, struct slice text) {
+    const char *found = text.length ? memmem(text.data, text.length, "\xc2\xa0", 2) : NULL;
+    if (!found)
+        return false;
+    struct position position = position_at(text, (size_t)(found - text.data));
+    return error_set(document->error,
+                     "%s (line %u, column %u has a no-break space, which YAML does not take for a "
+                     "space: type it again)",
+                     document->error->message, position.line, position.column);
 }
