@@ -29,7 +29,9 @@ static struct slice take(struct cursor *cursor, size_t most) {
         cursor->records = slice_after(body, cursor->fragment.length);
     }
     cursor->failed |= cursor->fragment.length == 0 || most > cursor->end - cursor->position;
-    struct slice taken = slice_first(cursor->fragment, cursor->failed ? 0 : most);
+    if (cursor->failed)
+        return SLICE("");
+    struct slice taken = slice_first(cursor->fragment, most);
     cursor->fragment = slice_after(cursor->fragment, taken.length);
     cursor->position += taken.length;
     return taken;
@@ -44,7 +46,7 @@ static size_t read_number(struct cursor *cursor, size_t width) {
     size_t number = 0;
     for (size_t i = 0; i < width; i++) {
         struct slice byte = take(cursor, 1);
-        if (byte.length == 0)
+        if (cursor->failed)
             return 0;
         number = number << 8 | (uint8_t)byte.data[0];
     }

@@ -136,10 +136,10 @@ TEST(a_cut_is_marked_and_splits_neither_a_character_nor_a_token) {
 TEST(nothing_that_could_be_a_value_is_taken_for_a_name) {
     check_names("a=1&&filter[x]=y=z&a=2", "[\"a\",\"filter[x]\",\"a\"]");
     check_names("&", "[]");
-    static const char *const values[] = {"sk-secret",       "c2VjcmV0cw==",
-                                         "c2VjcmV0c3M=",    "=secret",
-                                         "secret;a=1",      "https://u:secret@h/?a=1",
-                                         DIGITS DIGITS "=1"};
+    static const char *const values[] = {"sk-secret",         "c2VjcmV0cw==",
+                                         "c2VjcmV0c3M=",      "=secret",
+                                         "secret;a=1",        "https://u:secret@h/?a=1",
+                                         (DIGITS DIGITS "=1")};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         check_names(values[i], "[\"[unnamed]\"]");
 }

@@ -81,9 +81,8 @@ static void ask(const char *name, struct lookup *lookup, struct question *ipv4,
     count_questions(); // repeats of earlier ones, on a slow machine
     resolver_lookup(resolver, slice_of(name), lookup, &job);
     assert_int_equal(lookup->state, LOOKUP_WAITING);
-    assert_true(receive(ipv4) && receive(ipv6));
-    assert_int_equal(ipv4->packet[ipv4->length - 3], ns_t_a);
-    assert_int_equal(ipv6->packet[ipv6->length - 3], ns_t_aaaa);
+    assert_true(receive(ipv4) && ipv4->packet[ipv4->length - 3] == ns_t_a);
+    assert_true(receive(ipv6) && ipv6->packet[ipv6->length - 3] == ns_t_aaaa);
 }
 
 // `addresses` has a space between each two.
