@@ -208,14 +208,22 @@ static bool visit_rows(struct store *store, sqlite3_stmt *statement, store_visit
     return step == SQLITE_DONE || fail(store, error);
 }
 
-bool store_read_tasks(struct store *store, int64_t since_ms, store_visitor *visit, void *context,
-                      struct error *error) {
-    const char *sql = "SELECT " TASK_COLUMNS " FROM tasks WHERE ended_ms = 0 OR ended_ms > ?"
+static bool read_ended_between(struct store *store, int64_t first_ms, int64_t last_ms,
+                               store_visitor *visit, void *context, struct error *error) {
+    const char *sql = "SELECT " TASK_COLUMNS " FROM tasks WHERE ended_ms BETWEEN ? AND ?"
                       " ORDER BY ended_ms, rowid";
     SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
-    if (!bind_number(statement, 1, since_ms))
+    if (!bind_number(statement, 1, first_ms) || !bind_number(statement, 2, last_ms))
         return fail(store, error);
     return visit_rows(store, statement, visit, context, error);
+}
+
+// Joined by OR, the two ranges would make SQLite scan every task that there has ever been.
+bool store_read_tasks(struct store *store, int64_t since_ms, store_visitor *visit, void *context,
+                      struct error *error) {
+    return read_ended_between(store, 0, 0, visit, context, error) &&
+           read_ended_between(store, since_ms > 0 ? since_ms + 1 : 1, INT64_MAX, visit, context,
+                              error);
 }
 
 bool store_read_task(struct store *store, struct slice id, store_visitor *visit, void *context,
