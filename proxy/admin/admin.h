@@ -12,7 +12,6 @@ struct admin_options {
     struct loop *loop;
     const struct settings *settings;
     struct registry *registry;
-    struct audit_lane *audit;
     const char *proxy_authority; // "HOST:PORT" as sandboxes reach the proxy
     const char *ca_file;         // the gateway's root certificate alone
     const char *ca_bundle;       // the same, merged with the roots that the gateway trusts

@@ -12,8 +12,8 @@ struct list {
 };
 
 // The body may remove `node`, and no other.
-#define LIST_EACH(node, list)                                                     \
-    for (struct list_node *node = (list)->ends.next, *node##_next = (node)->next; \
+#define LIST_EACH(node, list)                                                        \
+    for (struct list_node * (node) = (list)->ends.next, *node##_next = (node)->next; \
          (node) != &(list)->ends; (node) = node##_next, node##_next = (node)->next)
 
 static inline void list_init(struct list *list) {

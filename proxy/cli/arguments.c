@@ -3,7 +3,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "settings/spelling.h"
+#include "base/spelling.h"
 
 enum {
     OPERAND = 1,     // what getopt_long() returns for a word that is no option

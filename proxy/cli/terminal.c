@@ -3,17 +3,14 @@
 #include <locale.h>
 #include <wchar.h>
 
-// The marks, embeddings, overrides and isolates that change the direction of text.
-static bool reorders(wchar_t c) {
-    return c == 0x61c || c == 0x200e || c == 0x200f || (c >= 0x202a && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
-}
+#include "base/json.h"
 
 // The columns that the first character takes, or -1 if it must not be shown as it is.
 static int measure(struct slice text, size_t *length) {
     wchar_t c;
     *length = mbrtowc(&c, text.data, text.length, &(mbstate_t){0});
-    return *length == 0 || *length > text.length || reorders(c) ? -1 : wcwidth(c);
+    bool is_whole = *length > 0 && *length <= text.length;
+    return is_whole && json_is_harmless(slice_first(text, *length)) ? wcwidth(c) : -1;
 }
 
 size_t terminal_append(struct buffer *out, struct slice text) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "gateway/client.h"
@@ -46,7 +47,7 @@ static void on_connection(evutil_socket_t listener, short what, void *context) {
                 pause_accepting(worker);
             return;
         }
-        if (worker->stranger_count >= STRANGER_LIMIT)
+        if (worker->stranger_count >= worker->stranger_limit)
             drop_oldest_stranger(worker);
         client_start(worker, socket, &peer);
     }
@@ -71,6 +72,11 @@ static void tick(struct job *job) {
     if (!worker->is_accepting)
         worker->is_accepting = event_add(worker->listening, NULL) == 0;
     timer_start(&worker->tick_timer, TICK_MS);
+}
+
+// Strangers get half of the descriptors at most, so that tasks can still dial.
+static size_t stranger_limit(const struct settings *settings) {
+    return size_min(STRANGER_LIMIT, (size_t)getdtablesize() / 2 / settings->workers + 1);
 }
 
 static bool equip(struct worker *worker, const struct gateway *gateway, struct error *error) {
@@ -103,6 +109,7 @@ struct worker *worker_new(const struct gateway *gateway, struct error *error) {
     }
     worker->settings = gateway->settings;
     worker->registry = gateway->registry;
+    worker->stranger_limit = stranger_limit(gateway->settings);
     list_init(&worker->clients);
     list_init(&worker->strangers);
     if (!equip(worker, gateway, error)) {

@@ -30,7 +30,7 @@ struct worker {
 
     struct list clients;
     struct list strangers; // clients that count against no task yet, oldest first
-    size_t stranger_count;
+    size_t stranger_count, stranger_limit;
 
     struct event *listening;
     bool is_accepting;

@@ -154,7 +154,7 @@ void channel_abort(struct channel *channel) {
 
 void channel_poll(struct channel *channel) {
     struct socket_channel *self = socket_of(channel);
-    if (self->channel.input == INPUT_OPEN) {
+    if (channel->input == INPUT_OPEN) {
         self->reads_left = self->reads_left ? self->reads_left : 1;
         return;
     }

@@ -161,7 +161,6 @@ static bool open_admin(struct server *server, struct error *error) {
         .loop = server->loop,
         .settings = server->settings,
         .registry = server->gateway.registry,
-        .audit = server->events,
         .proxy_authority = advertised ? advertised : server->proxy_authority,
         .ca_file = server->ca_file,
         .ca_bundle = server->ca_bundle,

@@ -1,7 +1,7 @@
 #include "settings/reader.h"
 
 #include "base/buffer.h"
-#include "settings/spelling.h"
+#include "base/spelling.h"
 
 enum {
     TABLE_LIMIT = 24 // keys in one table

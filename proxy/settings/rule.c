@@ -1,7 +1,7 @@
 // One rule of a policy.
+#include "base/spelling.h"
 #include "http/head.h"
 #include "settings/sections.h"
-#include "settings/spelling.h"
 
 struct draft {
     struct rule *rule;

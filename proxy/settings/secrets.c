@@ -1,6 +1,7 @@
 // `secrets`. No message here repeats `from` or `env`, where people paste the key itself.
 #include "http/head.h"
 #include "settings/sections.h"
+#include "task/environment.h"
 
 struct draft {
     struct secret *secret;
@@ -55,8 +56,7 @@ static bool read_variable(struct reader *reader, const struct node *node, void *
             "env: write a variable name of letters, digits and _, with no $ and no "
             "digit first, such as OPENAI_API_KEY; the key itself never goes in this file");
     // These tell a sandbox how to reach the gateway, or how to run anything at all.
-    if (http_list_contains(
-            SLICE("HTTP_PROXY,HTTPS_PROXY,ALL_PROXY,NO_PROXY,SSL_CERT_FILE,PATH,HOME"), node->text))
+    if (task_environment_reserves(node->text) || http_list_contains(SLICE("PATH,HOME"), node->text))
         return refuse_value(reader, node, "a sandbox needs that variable; choose another name");
     secret->variable = reader_copy(reader, node->text);
     return secret->variable != NULL;

@@ -40,16 +40,46 @@ static const char *const bundle_variables[] = {
     "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
 };
 
-static bool set(json_t *environment, const char *name, const char *value) {
-    return json_object_set_new(environment, name, json_string(value)) == 0;
+static const char *const task_variables[] = {"TOLLHOUSE_TASK"};
+
+// Without this, Node's fetch ignores the proxy variables.
+static const char *const node_variables[] = {"NODE_USE_ENV_PROXY"};
+
+// Without this, git first asks with no login, and each fetch leaves a refusal on record.
+static const char *const git_variables[] = {"GIT_HTTP_PROXY_AUTHMETHOD"};
+
+enum group {
+    TASK,
+    PROXY,
+    BYPASS,
+    NODE,
+    GIT,
+    BUNDLE,
+    GROUP_COUNT
+};
+
+static const struct {
+    const char *const *names;
+    size_t count;
+} groups[GROUP_COUNT] = {
+    [TASK] = {task_variables, COUNT_OF(task_variables)},
+    [PROXY] = {proxy_variables, COUNT_OF(proxy_variables)},
+    [BYPASS] = {bypass_variables, COUNT_OF(bypass_variables)},
+    [NODE] = {node_variables, COUNT_OF(node_variables)},
+    [GIT] = {git_variables, COUNT_OF(git_variables)},
+    [BUNDLE] = {bundle_variables, COUNT_OF(bundle_variables)},
+};
+
+bool task_environment_reserves(struct slice name) {
+    for (enum group group = 0; group < GROUP_COUNT; group++)
+        for (size_t i = 0; i < groups[group].count; i++)
+            if (slice_equal_folded(name, slice_of(groups[group].names[i])))
+                return true;
+    return false;
 }
 
-static bool set_all(json_t *environment, const char *const *names, size_t count,
-                    const char *value) {
-    for (size_t i = 0; i < count; i++)
-        if (!set(environment, names[i], value))
-            return false;
-    return true;
+static bool set(json_t *environment, const char *name, const char *value) {
+    return json_object_set_new(environment, name, json_string(value)) == 0;
 }
 
 static bool set_placeholders(json_t *environment, const struct task *task,
@@ -66,17 +96,13 @@ static bool set_placeholders(json_t *environment, const struct task *task,
 
 json_t *task_environment(const struct task *task, const struct policy *policy,
                          const char *proxy_url, const char *ca_bundle) {
+    const char *values[GROUP_COUNT] = {
+        [TASK] = task->id.data, [PROXY] = proxy_url, [BYPASS] = "",
+        [NODE] = "1",           [GIT] = "basic",     [BUNDLE] = ca_bundle};
     json_auto_t *environment = json_object();
-    // Placeholders go first, so that a secret's variable cannot displace one that leads here.
-    bool complete =
-        set(environment, "TOLLHOUSE_TASK", task->id.data) &&
-        set_placeholders(environment, task, policy) &&
-        set_all(environment, proxy_variables, COUNT_OF(proxy_variables), proxy_url) &&
-        set_all(environment, bypass_variables, COUNT_OF(bypass_variables), "") &&
-        // Without this, Node's fetch ignores the proxy variables.
-        set(environment, "NODE_USE_ENV_PROXY", "1") &&
-        // Without this, git first asks with no login, and each fetch leaves a refusal on record.
-        set(environment, "GIT_HTTP_PROXY_AUTHMETHOD", "basic") &&
-        set_all(environment, bundle_variables, COUNT_OF(bundle_variables), ca_bundle);
+    bool complete = set_placeholders(environment, task, policy);
+    for (enum group group = 0; group < GROUP_COUNT; group++)
+        for (size_t i = 0; i < groups[group].count; i++)
+            complete &= set(environment, groups[group].names[i], values[group]);
     return complete ? json_incref(environment) : NULL;
 }

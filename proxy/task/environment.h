@@ -10,3 +10,6 @@
 // `ca_bundle` is a path in the sandbox. Both are valid UTF-8.
 MUST_USE json_t *task_environment(const struct task *task, const struct policy *policy,
                                   const char *proxy_url, const char *ca_bundle);
+
+// Whether the gateway sets this variable itself, so that it cannot take a placeholder.
+bool task_environment_reserves(struct slice name);

@@ -64,8 +64,9 @@ static void fail(struct channel *channel) {
 static void note_stop(struct channel *channel) {
     SSL *session = session_of(channel);
     const struct channel *lower = channel->lower;
-    if (!SSL_want_read(session)) {
-        if (SSL_is_init_finished(session) && SSL_get_error(session, 0) == SSL_ERROR_ZERO_RETURN)
+    int code = SSL_get_error(session, 0);
+    if (code != SSL_ERROR_WANT_READ) {
+        if (code == SSL_ERROR_ZERO_RETURN && SSL_is_init_finished(session))
             channel->input = INPUT_ENDED;
         else
             fail(channel);

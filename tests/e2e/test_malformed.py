@@ -140,7 +140,7 @@ def test_the_head_limits_are_settings(main_way):
     client = main_way.start(limits={"head": "256KiB", "fields": 5})
 
     assert client.get(main_way.target(), {"A": "x" * 200_000}).status == 200
-    client.send(client.format("GET", main_way.target(), [("A", "1")] * 5))
+    client.send(opening(main_way, client) + b"A: 1\r\n" * 5 + b"\r\n")
 
     assert_refused(client.read_response(), "bad_request", main_way.task, status=431)
     assert len(main_way.origin.requests) == 1

@@ -1,4 +1,4 @@
-#include "settings/spelling.h"
+#include "base/spelling.h"
 
 enum {
     WORD_LIMIT = 32
