@@ -4,6 +4,7 @@
 #include <openssl/x509v3.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 
 enum {
     CHAIN_LIMIT = 8,
@@ -65,7 +66,11 @@ static bool check(X509 *certificate, int below, struct error *error) {
     int64_t start = (int64_t)seconds_of(X509_get0_notBefore(certificate)) * 1000;
     int64_t end = (int64_t)seconds_of(X509_get0_notAfter(certificate)) * 1000;
     long room = X509_get_pathlen(certificate);
-    if (X509_check_ca(certificate) != 1)
+    // Above 1, it has no basicConstraints, which most clients forgive in a root and only there.
+    int kind = X509_check_ca(certificate);
+    if (kind > 1 && certificate_is_root(certificate))
+        log_message("the root %s has no basicConstraints, so strict clients will refuse it", name);
+    else if (kind != 1)
         return error_set(error,
                          "%s is not a CA: it needs basicConstraints CA:TRUE, and keyCertSign in "
                          "any keyUsage",

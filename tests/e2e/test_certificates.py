@@ -180,7 +180,8 @@ def test_a_leaf_identifies_an_issuer_that_has_no_key_identifier(gateway, origins
     ("pkey -in plain.key -traditional -aes128 -passout pass:phrase -out ca.key", "is encrypted"),
     ("pkey -in plain.key -pubout -out ca.key", "has no private key"),
     ("x509 -in plain.pem -outform DER -out ca.pem", "has no certificate"),
-    ("req -x509 -config /dev/null -subj /CN=ca -key ca.key -out ca.pem", "is not a CA"),
+    ("req -x509 -config /dev/null -subj /CN=ca -key ca.key -out ca.pem "
+     "-addext basicConstraints=CA:FALSE", "is not a CA"),
     ("req -x509 -config /dev/null -subj /CN=ca -key ca.key -out ca.pem "
      "-addext basicConstraints=CA:TRUE -addext keyUsage=digitalSignature", "is not a CA"),
     ("x509 -in plain.pem -key ca.key -days -1 -out ca.pem", "expired on"),
@@ -196,6 +197,20 @@ def test_an_unusable_ca_stops_the_start_and_says_why(gateway, tmp_path, command,
     openssl(tmp_path, command)
 
     assert complaint in start_error(gateway, ca=ca_setting(files))
+
+
+def test_only_a_root_may_lack_basic_constraints(gateway, origins, tmp_path):
+    origin = origins.https("api.test")
+    root = make_certificate(tmp_path, "root", options="-addext keyUsage=keyCertSign")
+    lowest = make_intermediate(tmp_path, "lowest", root, "-addext keyUsage=keyCertSign")
+    assert "is not a CA" in start_error(gateway, ca=ca_setting(lowest))
+
+    client = gateway.allow(origin.rule(), ca=ca_setting(root)).client()
+    client.connect(origin.authority)
+    client.start_tls(origin.name, ssl.create_default_context(cafile=root.cert_file))
+
+    assert client.get("/").status == 200
+    assert "strict clients will refuse it" in gateway.log
 
 
 def test_a_chain_that_its_root_forbids_stops_the_start(gateway, tmp_path):

@@ -120,6 +120,7 @@ TEST(secret_mistakes) {
         {SECRET("env: ^ghp_hush0123456789abcdef"), "never goes in this file"},
         {SECRET("env: ^1A"), "variable name"},
         {SECRET("env: ^https_proxy"), "another name"},
+        {SECRET("env: ^PIP_CERT"), "another name"},
         {SECRET("cleartext: ^maybe"), "true or false"},
         {SECRET("other_credentials: ^allow"), "refuse, replace, pass"},
         {SECRET("inject: ^Bearer hush"), "a slot is"},
