@@ -42,8 +42,8 @@ static bool make_room(struct buffer *buffer, size_t count) {
     char *storage = capacity == buffer->capacity ? buffer->storage : take_storage(capacity);
     if (!storage)
         return false;
-    if (contents.length)
-        memmove(storage, contents.data, contents.length);
+    if (buffer->storage)
+        memmove(storage, buffer->storage + buffer->start, contents.length);
     if (storage != buffer->storage)
         release_storage(buffer);
     *buffer = (struct buffer){.storage = storage, .end = contents.length, .capacity = capacity};

@@ -10,7 +10,7 @@ __attribute__((format(printf, 3, 0))) static void compose(struct error *error, c
     struct error composed; // the arguments may point into the old message
     (void)vsnprintf(composed.message, sizeof composed.message, format, arguments);
     size_t length = strlen(composed.message);
-    if (cause)
+    if (*cause)
         (void)snprintf(composed.message + length, sizeof composed.message - length, ": %s", cause);
     *error = composed;
 }
@@ -18,7 +18,7 @@ __attribute__((format(printf, 3, 0))) static void compose(struct error *error, c
 bool error_set(struct error *error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    compose(error, NULL, format, arguments);
+    compose(error, "", format, arguments);
     va_end(arguments);
     return false;
 }

@@ -66,7 +66,8 @@ def test_a_response_without_a_body_gets_none(main_way, method, status, fields, l
 
 
 def test_chunks_and_trailers_pass_in_both_directions(way):
-    body = b"5;ext=1\r\nhello\r\n" + chunk(b" world") + b"0\r\nX-Sum: 7\r\nContent-Length: 1\r\n\r\n"
+    trailers = b"X-Sum: 7\r\nContent-Length: 1\r\n\r\n"
+    body = b"5;ext=1\r\nhello\r\n" + chunk(b" world") + b"0\r\n" + trailers
     client = way.start(first_then_ok(format_response(200, CHUNKED, body)))
 
     response = client.request("POST", way.target("/first"), CHUNKED, body)
@@ -168,7 +169,8 @@ def test_interim_responses_pass(way):
         peer.respond(body=request.body)
     client = way.start(script=script)
 
-    client.send(client.format("POST", way.target(), {"Expect": "100-continue", "Content-Length": 2}))
+    fields = {"Expect": "100-continue", "Content-Length": 2}
+    client.send(client.format("POST", way.target(), fields))
     assert client.read_head().status == 100
     client.send(b"hi")
     response = client.read_response()

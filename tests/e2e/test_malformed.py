@@ -23,7 +23,7 @@ BAD_REQUESTS = [
     "No colon\r\n\r\n",
     "Host: api.test\r\n\r\n",
     *(f"{CHUNKED}\r\n{body}" for body in (
-        "2\nab\r\n0\r\n\r\n", "2\r\nabc\r\n0\r\n\r\n", "2\r\nab\n0\r\n\r\n", "0x2\r\nab\r\n0\r\n\r\n",
+        "2\nab\r\n0\r\n\r\n", "2\r\nabc\r\n0\r\n\r\n", "2\r\nab\n0\r\n\r\n", "0x2\r\nab\r\n",
         "-2\r\n", " 2\r\n", "2 \r\n", "\r\n", "2;a\rb\r\n", "1" + "0" * 16 + "\r\n",
         "2;" + "x" * 5000, "0\r\nbad trailer\r\n\r\n", "0\r\n\n")),
 ]
@@ -185,7 +185,7 @@ def test_an_ambiguous_response_is_not_passed_on(main_way):
     (b"HTTP/1.1 102 Processing\r\n\r\n", "response_timeout", "timeout"),
     (b"HTTP/1.1 200 OK\r\n", "head_timeout", "bad_response"),
 ])
-def test_an_upstream_that_never_finishes_its_head_is_given_up(gateway, origins, sent, limit, reason):
+def test_a_response_head_that_never_ends_is_given_up(gateway, origins, sent, limit, reason):
     api = origins.http("api.test", lambda peer, request: peer.send(sent))
     task = gateway.allow(api.rule(), limits={limit: "1s"})
 

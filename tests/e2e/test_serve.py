@@ -1,5 +1,6 @@
 """The process: its listener, its signals, and what it does when descriptors run out."""
 
+import re
 import resource
 import signal
 import socket
@@ -35,7 +36,7 @@ def test_the_state_is_private_and_no_core_file_can_be_written(gateway):
 
     assert gateway.state_dir.stat().st_mode & 0o777 == 0o700
     limits = Path(f"/proc/{gateway.process.pid}/limits").read_text()
-    assert [line.split()[4:6] for line in limits.splitlines() if "core file" in line] == [["0", "0"]]
+    assert re.search(r"core file size +0 +0 ", limits)
 
 
 def test_a_hang_up_does_not_stop_it(gateway, origins):

@@ -51,12 +51,12 @@ TEST(a_status_line_needs_no_phrase) {
 TEST(no_control_character_gets_into_a_head) {
     static const char original[] = "GET /a HTTP/1.1\r\nHost: b\r\nName: value\r\n\r\n";
     for (size_t at = 0; at < sizeof original - 1 - 2; at++) {
-        for (char c = 0; c < ' '; c++) {
+        for (int c = 0; c < ' '; c++) {
             char text[sizeof original];
             memcpy(text, original, sizeof text);
             if (c == '\t' || c == text[at])
                 continue;
-            text[at] = c;
+            text[at] = (char)c;
             SCOPED(arena_free) struct arena arena = {0};
             struct h1_scan scan = {0};
             struct slice received = {text, sizeof text - 1};
