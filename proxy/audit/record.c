@@ -42,12 +42,16 @@ static void add_text(struct buffer *out, struct slice key, struct slice text) {
     add_long_text(out, key, text, TEXT_LIMIT);
 }
 
-// For the gateway's own words, in which there is nothing to mask.
-static void add_word(struct buffer *out, struct slice key, const char *word) {
-    if (!word || !*word)
+// For what the operator named. It is never masked, or a search by that name would miss the record.
+static void add_name(struct buffer *out, struct slice key, struct slice name) {
+    if (name.length == 0)
         return;
     buffer_append(out, key);
-    json_append_string(out, slice_of(word));
+    json_append_string(out, slice_first(name, TEXT_LIMIT));
+}
+
+static void add_word(struct buffer *out, struct slice key, const char *word) {
+    add_name(out, key, slice_of(word));
 }
 
 static void add_number(struct buffer *out, struct slice key, uint64_t number) {
@@ -62,9 +66,9 @@ static void add_subject(struct buffer *out, const struct record *record) {
     add_word(out, KEY("kind"), kinds[record->kind]);
     add_word(out, KEY("event"), record->event);
     add_text(out, KEY("by"), record->by);
-    add_text(out, KEY("task"), record->task);
-    add_text(out, KEY("tenant"), record->tenant);
-    add_text(out, KEY("policy"), record->policy);
+    add_name(out, KEY("task"), record->task);
+    add_name(out, KEY("tenant"), record->tenant);
+    add_name(out, KEY("policy"), record->policy);
 }
 
 static void add_request(struct buffer *out, const struct record *record) {
@@ -91,10 +95,10 @@ static void add_decision(struct buffer *out, const struct record *record) {
     add_word(out, KEY("outcome"), terms->outcome);
     add_word(out, KEY("reason"), terms->name);
     add_long_text(out, KEY("detail"), slice_of(record->fault.detail), DETAIL_LIMIT);
-    add_text(out, KEY("rule"), slice_of(record->rule));
-    add_text(out, KEY("config"), slice_of(record->config));
-    add_text(out, KEY("secret"), slice_of(record->secret));
-    add_text(out, KEY("secret_withheld"), slice_of(record->secret_withheld));
+    add_word(out, KEY("rule"), record->rule);
+    add_word(out, KEY("config"), record->config);
+    add_word(out, KEY("secret"), record->secret);
+    add_word(out, KEY("secret_withheld"), record->secret_withheld);
 }
 
 static void add_traffic(struct buffer *out, const struct record *record) {

@@ -24,6 +24,27 @@ static bool has_control_character(struct slice text) {
     return false;
 }
 
+// Each of these is a valid path, but far more often a slip, and a deny with one would deny nothing.
+static const char *likely_slip(struct slice text) {
+    if (slice_contains(text, '{'))
+        return "has braces, which mean nothing here: write '*' for any one segment, list the "
+               "alternatives, or write %7B for a real brace";
+    if (slice_contains(text, ' ') || slice_contains(text, '|') || contains(text, SLICE(",/")) ||
+        slice_ends_with(text, SLICE(",")))
+        return "looks like several paths: write a list, as in [/a, /b], or write %20, %7C or %2C "
+               "for a real space, bar or comma";
+    if (contains(text, SLICE("/:")) || slice_contains(text, '<'))
+        return "has a named segment: write '*' for it, or %3A or %3C for a real ':' or '<'";
+    if (slice_ends_with(text, SLICE("/.*")) || contains(text, SLICE("/.*/")) ||
+        contains(text, SLICE("/.+")) || slice_contains(text, '[') ||
+        slice_ends_with(text, SLICE("$")))
+        return "looks like a regular expression: write '*' within a segment and \"**\" across, or "
+               "%2E, %5B or %24 for a real '.', '[' or '$'";
+    if (contains(text, SLICE("***")))
+        return "has \"***\": write '*' within a segment, \"**\" across";
+    return NULL;
+}
+
 static bool check_text(struct slice text, struct error *error) {
     struct slice before, after;
     if (text.length > PATH_PATTERN_LIMIT)
@@ -40,15 +61,8 @@ static bool check_text(struct slice text, struct error *error) {
     if (slice_split(text, '?', &before, &after) || slice_split(text, '#', &before, &after))
         return error_set(error, "a query or fragment is not part of the path: write \"%.*s\"",
                          SLICE_FORMAT(before));
-    if (slice_contains(text, '{'))
-        return error_set(error,
-                         "\"%.*s\" has braces, which mean nothing here: write '*' for any one "
-                         "segment, list the alternatives, or write %%7B for a real brace",
-                         SLICE_FORMAT(text));
-    if (contains(text, SLICE("***")))
-        return error_set(error, "\"%.*s\" has \"***\": write '*' within a segment, \"**\" across",
-                         SLICE_FORMAT(text));
-    return true;
+    const char *slip = likely_slip(text);
+    return !slip || error_set(error, "\"%.*s\" %s", SLICE_FORMAT(slice_first(text, 200)), slip);
 }
 
 // An allow with any of these could never match, since the path's other readings would not.

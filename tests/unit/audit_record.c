@@ -118,11 +118,14 @@ TEST(masking_hides_nothing_else) {
     check_text(TOKEN "c0ffee", 512, "\"[token]c0ffee\"");
 }
 
-TEST(every_field_is_masked) {
+TEST(every_field_from_the_sandbox_is_masked) {
     SCOPED(buffer_free) struct buffer line = format_with(TOKEN, SLICE(PLACEHOLDER "=1"));
     const char *text = buffer_string(&line);
-    assert_null(strstr(text, "0123456789"));
-    assert_non_null(strstr(text, "\"host\":\"[token]\""));
+    const char *const masked[] = {"\"method\":\"[token]\"", "\"host\":\"[token]\"",
+                                  "\"path\":\"[token]\"", "\"detail\":\"[token]\""};
+    for (size_t i = 0; i < COUNT_OF(masked); i++)
+        assert_non_null(strstr(text, masked[i]));
+    assert_non_null(strstr(text, "\"task\":\"" TOKEN "\"")); // the operator's, and searched by
     assert_non_null(strstr(text, "\"query_names\":[\"[placeholder]\"]"));
 }
 
@@ -184,7 +187,7 @@ int main(void) {
         cmocka_unit_test(an_event_has_no_traffic_fields),
         cmocka_unit_test(stand_ins_are_masked_however_they_are_spelled),
         cmocka_unit_test(masking_hides_nothing_else),
-        cmocka_unit_test(every_field_is_masked),
+        cmocka_unit_test(every_field_from_the_sandbox_is_masked),
         cmocka_unit_test(a_cut_is_marked_and_splits_neither_a_character_nor_a_token),
         cmocka_unit_test(nothing_that_could_be_a_value_is_taken_for_a_name),
         cmocka_unit_test(the_longest_record_is_one_bounded_line),

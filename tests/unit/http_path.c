@@ -67,7 +67,7 @@ TEST(wildcards) {
     expect_allow("/o/*", "/o/a /o/ /o/a%20b /o/100%25 /o/50%", "/o /o/a/ /o/a/b");
     expect_allow("/a/**/b", "/a/b /a/x/y/b", "/a/xb /ab");
     expect_allow("/**.json", "/a.json /a/b%2Ejson", "/a.jsonp");
-    expect_allow("/caf%C3%A9/a b", "/café/a%20b /caf%c3%a9/a%20b", "/cafe/a%20b");
+    expect_allow("/caf%C3%A9/a%20b", "/café/a%20b /caf%c3%a9/a%20b", "/cafe/a%20b");
 }
 
 TEST(an_allow_needs_every_reading) {
@@ -144,6 +144,17 @@ TEST(a_bad_pattern_shows_the_fix) {
         {"/a?b=c", "write \"/a\""},
         {"/a#b", "write \"/a\""},
         {"/a/{id}", "braces"},
+        {"/admin, /keys", "write a list"},
+        {"/admin,/keys", "write a list"},
+        {"/admin,", "write a list"},
+        {"/admin ", "write a list"},
+        {"/a|/b", "write a list"},
+        {"/u/:id", "named segment"},
+        {"/u/<id>", "named segment"},
+        {"/r/.*", "regular expression"},
+        {"/r/.+", "regular expression"},
+        {"/r/[0-9]", "regular expression"},
+        {"/r$", "regular expression"},
         {"/***", "\"***\""},
         {"/a//b", "write one"},
         {"/a/../b", "segment"},
