@@ -24,6 +24,8 @@ enum step stage_identify_task(struct exchange *exchange) {
         exchange->task = find_by_login(exchange, login->value);
     else if (client->mode != CLIENT_PROXY || client->is_known_by_source)
         exchange->task = task_hold(client->task); // even if its address has a new owner by now
+    else if (client->task && exchange->head_fault.reason) // its login may have been cut off
+        exchange->task = task_hold(client->task);
     else
         exchange->task =
             registry_find_by_source(exchange->worker->registry, &client->endpoint.address);

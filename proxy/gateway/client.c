@@ -7,7 +7,7 @@
 #include "gateway/exchange.h"
 
 enum {
-    STALL_MS = 100,
+    POLL_MS = 100, // for what no event announces
     // Closing on unread input resets the connection, which can destroy the last response before the
     // client has read it. So input is dropped for as long as it keeps coming, up to a limit.
     LINGER_SILENCE_MS = 5000,
@@ -49,7 +49,7 @@ bool client_join(struct client *client, struct task *task, const struct policy *
 static void destroy(struct client *client) {
     h1_server_reclaim(&client->http, NULL);
     if (!channel_flush(client->channel))
-        channel_abort(client->channel); // or a response cut short could pass for whole
+        channel_doom(client->channel); // or a response cut short could pass for whole
     leave_task(client);
     channel_free(client->channel);
     leave_strangers(client);
@@ -59,8 +59,25 @@ static void destroy(struct client *client) {
     free(client);
 }
 
+// What came before a failure is sound, and may include whole responses, so the reset waits for it.
+static void await_reset(struct client *client) {
+    int64_t now_us = clock_steady_us();
+    if (!client->linger_until_us)
+        client->linger_until_us = now_us + (int64_t)LINGER_LIMIT_MS * 1000;
+    channel_flush(client->channel);
+    if (client->cut.reason || channel_is_broken(client->channel) ||
+        !channel_has_unsent(client->channel) || now_us >= client->linger_until_us)
+        destroy(client);
+    else
+        timer_start(&client->timer, POLL_MS);
+}
+
 static void linger(struct client *client) {
     struct channel *channel = client->channel;
+    if (channel_is_doomed(channel)) {
+        await_reset(client);
+        return;
+    }
     bool heard = false;
     for (; channel_fill(channel, BUFFER_PAYLOAD).length; heard = true)
         buffer_free(&channel->in);
@@ -93,7 +110,7 @@ static bool stall(struct client *client) {
         timer_start(&client->timer, limits_of(client)->idle_ms);
     client->is_stalled = audit_health(client->worker->audit) == AUDIT_FULL && !client->cut.reason;
     if (client->is_stalled)
-        timer_start(&client->timer, STALL_MS);
+        timer_start(&client->timer, POLL_MS);
     return client->is_stalled;
 }
 
@@ -116,6 +133,10 @@ static void serve(struct client *client) {
             start_closing(client);
     } else if (news == H1_SERVER_FINISHED || must_go) {
         start_closing(client);
+    } else if (news == H1_SERVER_RECEIVING) {
+        timer_stop(&client->timer);
+    } else if (!client->timer.running) {
+        timer_start(&client->timer, limits_of(client)->idle_ms);
     }
 }
 
@@ -165,6 +186,9 @@ void client_start(struct worker *worker, int socket, const struct endpoint *endp
 }
 
 void client_cut(struct client *client, struct fault fault) {
+    if (fault.reason == REASON_TASK_ENDED && !client->cut.reason &&
+        channel_has_unsent(client->channel))
+        channel_abort(client->channel);
     client->cut = fault;
     leave_strangers(client);
     job_wake(client->exchange ? client->exchange : &client->job);

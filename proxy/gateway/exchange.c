@@ -108,11 +108,10 @@ static enum step advance(struct exchange *exchange) {
 static enum step check_interruption(struct exchange *exchange) {
     if (!exchange->policy)
         return STEP_NEXT;
-    if (exchange->client->cut.reason)
-        return exchange_fail(exchange, exchange->client->cut);
-    if (!task_is_live(exchange->task, clock_now_ms()))
-        return exchange_fail(exchange, fault_task_ended);
-    return STEP_NEXT;
+    struct client *client = exchange->client;
+    if (!client->cut.reason && !task_is_live(exchange->task, clock_now_ms()))
+        client_cut(client, fault_task_ended);
+    return client->cut.reason ? exchange_fail(exchange, client->cut) : STEP_NEXT;
 }
 
 // Until the relay reads from the client, nothing else would notice that it has left.

@@ -29,6 +29,9 @@ static void note_response_part(struct exchange *exchange, struct part *part) {
     if (part->kind == PART_HEAD && !head_is_interim(part->head)) {
         exchange->status = part->head->status;
         timer_stop(&exchange->timer);
+    } else if (part->kind == PART_END && part->unconfirmed) {
+        exchange->fault.detail =
+            "the upstream's TLS ended with no closing alert, so the body may be incomplete";
     }
 }
 
@@ -58,9 +61,7 @@ static bool is_answered(const struct exchange *exchange) {
 }
 
 static enum step lose_client(struct exchange *exchange, struct fault fault) {
-    if (is_answered(exchange) && fault.reason == REASON_CLIENT_CLOSED)
-        return STEP_DONE;
-    return exchange_fail(exchange, fault);
+    return exchange->up.ended && exchange->down.ended ? STEP_DONE : exchange_fail(exchange, fault);
 }
 
 static enum step lose_upstream(struct exchange *exchange, struct fault fault) {
@@ -96,12 +97,14 @@ enum step stage_relay(struct exchange *exchange) {
     // A flush makes room, so go round again. This ends: a turn of the loop brings only so much.
     for (;;) {
         bool moved = false;
+        bool was_full = !stream_room(upstream); // of a large head
         // Nothing is flushed before this check, so a request that is malformed in what has arrived
         // so far does not leave at all.
         struct part stop = pump(exchange, &up, &moved);
         if (stop.kind == PART_ABORT)
             return lose_client(exchange, stop.fault);
         bool upstream_has_all = stream_flush(upstream);
+        moved |= was_full && stream_room(upstream);
 
         stop = pump(exchange, &down, &moved);
         stream_flush(client);

@@ -12,6 +12,7 @@ enum {
     TICK_MS = 100,
     ACCEPTS_PER_TURN = 4, // few, so that the other workers get their share
     STRANGER_LIMIT = 4096,
+    POOL_LIMIT = 1024,
 };
 
 // Nobody answers for a stranger, so the one that has had longest to name its task makes way.
@@ -74,9 +75,9 @@ static void tick(struct job *job) {
     timer_start(&worker->tick_timer, TICK_MS);
 }
 
-// Strangers get half of the descriptors at most, so that tasks can still dial.
-static size_t stranger_limit(const struct settings *settings) {
-    return size_min(STRANGER_LIMIT, (size_t)getdtablesize() / 2 / settings->workers + 1);
+// Neither strangers nor idle links may take the descriptors that live requests need.
+static size_t quarter_of_descriptors(const struct settings *settings) {
+    return (size_t)getdtablesize() / 4 / settings->workers + 1;
 }
 
 static bool equip(struct worker *worker, const struct gateway *gateway, struct error *error) {
@@ -86,7 +87,8 @@ static bool equip(struct worker *worker, const struct gateway *gateway, struct e
         return false;
     job_init(&worker->tick, worker->loop, tick);
     timer_init(&worker->tick_timer, &worker->tick);
-    pool_init(&worker->pool, worker->loop, &settings->limits);
+    pool_init(&worker->pool, worker->loop, &settings->limits,
+              size_min(POOL_LIMIT, quarter_of_descriptors(settings)));
     worker->tls = tls_context_new(gateway->authority, gateway->roots, error);
     if (!worker->tls)
         return false;
@@ -109,7 +111,7 @@ struct worker *worker_new(const struct gateway *gateway, struct error *error) {
     }
     worker->settings = gateway->settings;
     worker->registry = gateway->registry;
-    worker->stranger_limit = stranger_limit(gateway->settings);
+    worker->stranger_limit = size_min(STRANGER_LIMIT, quarter_of_descriptors(gateway->settings));
     list_init(&worker->clients);
     list_init(&worker->strangers);
     if (!equip(worker, gateway, error)) {

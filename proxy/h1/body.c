@@ -31,7 +31,9 @@ static size_t read_chunk_size(struct h1_body *body, struct slice received) {
         return line.length < CHUNK_LINE_LIMIT ? 0 : refuse(body, "a chunk's size line is too long");
     if (!slice_ends_with(line, SLICE("\r")))
         return refuse(body, "a chunk's size line ends in LF without CR");
-    slice_split(slice_first(line, line.length - 1), ';', &digits, &extensions);
+    if (slice_split(slice_first(line, line.length - 1), ';', &digits, &extensions))
+        while (slice_ends_with(digits, SLICE(" ")) || slice_ends_with(digits, SLICE("\t")))
+            digits.length--;
     if (digits.length == 0 || !http_is_field_value(extensions))
         return refuse(body, "a chunk's size line is malformed");
     uint64_t size = 0;

@@ -10,13 +10,17 @@ static void start_body(struct h1_client *client) {
     struct h1_connection *connection = &client->connection;
     struct h1_message *message = &connection->message;
     struct head *response = &message->head;
+    // The body that such a 204 promises may yet come, and be taken for the next response.
+    bool is_doubtful =
+        response->status == 204 && (response->length || message->framing == H1_CHUNKED);
     if (client->is_head || response->status == 204 || response->status == 304)
         message->framing = H1_NO_BODY;
     if (response->status == 204 && response->length)
         response->has_length = false;
     response->has_body = message->framing != H1_NO_BODY;
     response->ends_with_tls = message->framing == H1_UNTIL_CLOSE && connection->channel->lower;
-    connection->persistent = message->persistent && message->framing != H1_UNTIL_CLOSE;
+    connection->persistent &=
+        message->persistent && message->framing != H1_UNTIL_CLOSE && !is_doubtful;
     h1_body_start(&connection->body, message->framing, response->length);
     client->responded = true;
 }
@@ -58,6 +62,12 @@ static struct part receive(struct stream *stream, size_t room) {
     return part;
 }
 
+// Many servers do not read such a body, and would take it for a next request that no rule has seen.
+static bool has_unusual_body(const struct head *request) {
+    return request->has_body && !head_method_is(request, "POST") &&
+           !head_method_is(request, "PUT") && !head_method_is(request, "PATCH");
+}
+
 static void send_part(struct stream *stream, const struct part *part) {
     struct h1_client *client = client_of(stream);
     struct h1_connection *connection = &client->connection;
@@ -70,7 +80,9 @@ static void send_part(struct stream *stream, const struct part *part) {
     connection->framing = request->has_length ? H1_SIZED : H1_CHUNKED;
     if (!request->has_body)
         connection->framing = H1_NO_BODY;
-    h1_write_request(&connection->channel->out, request, connection->framing);
+    connection->persistent = !has_unusual_body(request);
+    h1_write_request(&connection->channel->out, request, connection->framing,
+                     connection->persistent ? H1_SAY_NOTHING : H1_SAY_CLOSE);
 }
 
 void h1_client_init(struct h1_client *client, struct channel *channel, const struct limits *limits,
@@ -81,6 +93,7 @@ void h1_client_init(struct h1_client *client, struct channel *channel, const str
 }
 
 struct stream *h1_client_lend(struct h1_client *client, struct job *job) {
+    client->is_lent = true;
     client->heard = client->responded = false;
     h1_connection_reset(&client->connection, job);
     return &client->connection.stream;
@@ -89,7 +102,11 @@ struct stream *h1_client_lend(struct h1_client *client, struct job *job) {
 bool h1_client_reclaim(struct h1_client *client, struct job *job) {
     struct h1_connection *connection = &client->connection;
     bool reusable = connection->persistent && connection->sent_end && connection->received_end;
+    struct channel *channel = connection->channel;
+    if (client->is_lent &&
+        (!connection->sent_end || channel_is_doomed(channel) || !channel_flush(channel)))
+        channel_doom(channel);
+    client->is_lent = false;
     h1_connection_reset(connection, job);
-    return reusable && channel_flush(connection->channel) &&
-           !channel_is_broken(connection->channel);
+    return reusable && !channel_is_doomed(channel) && !channel_is_broken(channel);
 }

@@ -5,6 +5,7 @@
 
 struct h1_client {
     struct h1_connection connection;
+    bool is_lent;
     bool is_head;
     bool heard;     // any byte of a response
     bool responded; // with a final head
@@ -17,5 +18,5 @@ void h1_client_init(struct h1_client *client, struct channel *channel, const str
 struct stream *h1_client_lend(struct h1_client *client, struct job *job);
 
 // Takes the stream back, and wakes `job` from now on. Also call it before freeing.
-// Returns whether both messages were whole and the connection can carry another.
+// Returns whether the connection can carry another request. One left unfinished dooms the channel.
 bool h1_client_reclaim(struct h1_client *client, struct job *job);

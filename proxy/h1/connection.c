@@ -129,11 +129,14 @@ void h1_send_body(struct h1_connection *connection, const struct part *part) {
         send_end(connection, part->head);
     } else if (part->kind == PART_ABORT) {
         connection->persistent = false;
-        channel_abort(channel);
+        channel_doom(channel);
     } else if (part->unconfirmed) {
         // The gateway cannot tell whether the body is whole, so it passes the doubt on as it is.
         connection->persistent = false;
-        channel_finish_unconfirmed(channel);
+        if (!channel->lower && connection->framing == H1_UNTIL_CLOSE)
+            channel_doom(channel); // in cleartext, any close would be a clean end
+        else
+            channel_finish_unconfirmed(channel);
     } else {
         send_end(connection, NULL);
     }

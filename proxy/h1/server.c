@@ -31,7 +31,6 @@ static bool has_left(struct h1_server *server) {
         server->opening_sent = 1;
     }
     bool flushed = channel_flush(channel);
-    channel_poll(channel);
     // In mid-response there is no spare byte. But a half-close comes with the end of the request,
     // so one that came this late, with the response silent since, is taken as leaving.
     if (server->responded && server->was_only_waiting && flushed && !server->sent_lately)
@@ -171,10 +170,10 @@ enum h1_server_news h1_server_next(struct h1_server *server, struct arena *arena
     if (!h1_server_request_has_begun(channel, connection->limits))
         return channel->input == INPUT_OPEN ? H1_SERVER_IDLE : H1_SERVER_FINISHED;
     // A client that sends requests and reads no answers must not make output pile up.
-    bool can_answer = channel_room(channel) || channel_is_broken(channel);
-    if (!(can_answer || connection->scan.fault.reason) ||
-        !h1_read_head(connection, H1_REQUEST, arena))
-        return H1_SERVER_BUSY;
+    if (!channel_room(channel) && !channel_is_broken(channel) && !connection->scan.fault.reason)
+        return H1_SERVER_IDLE;
+    if (!h1_read_head(connection, H1_REQUEST, arena))
+        return H1_SERVER_RECEIVING;
     take_request(server);
     *request = connection->message.head;
     *fault = connection->message.fault;

@@ -21,8 +21,8 @@ struct h1_server {
 
 enum h1_server_news {
     H1_SERVER_FINISHED, // there will be no more requests
-    H1_SERVER_IDLE,
-    H1_SERVER_BUSY, // with part of a request, or with output that the client has yet to take
+    H1_SERVER_IDLE, // waiting for the client to send, or to read, for as long as the caller likes
+    H1_SERVER_RECEIVING, // a head, which has its own deadline
     H1_SERVER_REQUEST,
 };
 

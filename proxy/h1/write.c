@@ -22,7 +22,14 @@ static void write_framing(struct buffer *out, const struct head *head, enum h1_f
     }
 }
 
-void h1_write_request(struct buffer *out, const struct head *request, enum h1_framing framing) {
+static void write_connection(struct buffer *out, enum h1_connection_field connection) {
+    if (connection != H1_SAY_NOTHING)
+        write_field(out, SLICE("Connection"),
+                    connection == H1_SAY_CLOSE ? SLICE("close") : SLICE("keep-alive"));
+}
+
+void h1_write_request(struct buffer *out, const struct head *request, enum h1_framing framing,
+                      enum h1_connection_field connection) {
     buffer_append(out, request->method);
     buffer_append_byte(out, ' ');
     buffer_append(out, request->target);
@@ -30,6 +37,7 @@ void h1_write_request(struct buffer *out, const struct head *request, enum h1_fr
     write_field(out, SLICE("Host"), request->authority);
     write_fields(out, request);
     write_framing(out, request, framing);
+    write_connection(out, connection);
     if (request->accepts_trailers)
         buffer_append(out, SLICE("TE: trailers\r\nConnection: TE\r\n"));
     buffer_append(out, SLICE("\r\n"));
@@ -43,9 +51,7 @@ void h1_write_response(struct buffer *out, const struct head *response, enum h1_
     buffer_append(out, SLICE("\r\n"));
     write_fields(out, response);
     write_framing(out, response, framing);
-    if (connection != H1_SAY_NOTHING)
-        write_field(out, SLICE("Connection"),
-                    connection == H1_SAY_CLOSE ? SLICE("close") : SLICE("keep-alive"));
+    write_connection(out, connection);
     buffer_append(out, SLICE("\r\n"));
 }
 

@@ -10,7 +10,8 @@ enum h1_connection_field {
     H1_SAY_KEEP_ALIVE,
 };
 
-void h1_write_request(struct buffer *out, const struct head *request, enum h1_framing framing);
+void h1_write_request(struct buffer *out, const struct head *request, enum h1_framing framing,
+                      enum h1_connection_field connection);
 
 // Every response starts with these bytes, which the caller writes: it may send them early.
 #define H1_RESPONSE_OPENING "HTTP/1.1 "

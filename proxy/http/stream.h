@@ -55,7 +55,7 @@ static inline size_t stream_room(const struct stream *stream) {
 }
 
 // Copies the part. A failure to deliver it shows later, as an ABORT from stream_receive().
-// Sending ABORT drops whatever was not flushed, and the peer cannot take it for an end.
+// The peer cannot take an ABORT for an end, and may not get what was not flushed before it.
 static inline void stream_send(struct stream *stream, struct part part) {
     stream->type->send(stream, &part);
 }

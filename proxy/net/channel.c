@@ -1,6 +1,18 @@
 #include "net/channel.h"
 
+void channel_doom(struct channel *channel) {
+    channel->doomed = true;
+}
+
+bool channel_is_doomed(const struct channel *channel) {
+    while (channel && !channel->doomed)
+        channel = channel->lower;
+    return channel != NULL;
+}
+
 void channel_free(struct channel *channel) {
+    if (channel_is_doomed(channel))
+        channel_abort(channel);
     while (channel) {
         struct channel *lower = channel->lower;
         buffer_free(&channel->in);
@@ -76,6 +88,8 @@ bool channel_flush(struct channel *channel) {
 }
 
 void channel_finish(struct channel *channel) {
+    if (channel_is_doomed(channel))
+        return;
     channel->finishing = true;
     channel_flush(channel);
 }

@@ -24,6 +24,7 @@ struct channel {
     const char *problem; // a constant phrase, once input or output has failed
     // A peer that has stopped listening may still have said why, so input goes on.
     bool output_failed;
+    bool doomed;
     bool congested; // the system will take no more for now
     bool finishing; // output ends after what is in `out`
 };
@@ -38,7 +39,7 @@ struct channel_type {
 
 // Takes a connected, non-blocking socket, and closes it if there is no memory.
 MUST_USE struct channel *channel_from_socket(int socket, struct job *owner);
-// Closes the socket. Does nothing with NULL.
+// Closes the socket, with a reset if it is doomed. Does nothing with NULL.
 void channel_free(struct channel *channel);
 
 void channel_set_owner(struct channel *channel, struct job *owner);
@@ -60,10 +61,16 @@ void channel_finish(struct channel *channel);
 void channel_finish_unconfirmed(struct channel *channel);
 // Drops all that is waiting and resets the connection.
 void channel_abort(struct channel *channel);
+// Makes a reset the only way that it can end, and leaves the moment to whoever frees it.
+void channel_doom(struct channel *channel);
+bool channel_is_doomed(const struct channel *channel);
+
+// Whether any output has yet to leave this machine.
+bool channel_has_unsent(struct channel *channel);
 
 // Whether output has failed, in any layer.
 bool channel_is_broken(const struct channel *channel);
-// Asks the system for news without waiting for the loop to bring it.
+// Has the next channel_fill() ask the system, though the loop has reported nothing.
 void channel_poll(struct channel *channel);
 
 // For the channel types.

@@ -74,7 +74,7 @@ int socket_start_connecting(const struct endpoint *endpoint) {
     return made;
 }
 
-int socket_connect_result(int socket) {
+int socket_take_error(int socket) {
     int code = 0;
     socklen_t length = sizeof code;
     return getsockopt(socket, SOL_SOCKET, SO_ERROR, &code, &length) == 0 ? code : errno;

@@ -12,8 +12,8 @@ MUST_USE bool socket_listen(int socket, struct error *error);
 MUST_USE int socket_accept(int listener, struct endpoint *peer);
 MUST_USE int socket_start_connecting(const struct endpoint *endpoint);
 
-// Once a connecting socket is writable: 0, or the errno of its failure.
-int socket_connect_result(int socket);
+// The errno of a failure, such as that of connecting, which no call has reported yet; or 0.
+int socket_take_error(int socket);
 
 // Whether a connection to `target` would arrive at a socket bound to `listener`.
 bool socket_would_reach(const struct endpoint *target, const struct endpoint *listener);

@@ -2,23 +2,29 @@
 //
 // Readiness is level-triggered and stays armed, so a request costs one read, one write and no
 // epoll_ctl(). Only when the loop reports input that nobody took since last time is it disarmed.
+// libevent cannot watch for a reset alone, so a disarmed socket is asked about that on a timer.
 #include <errno.h>
+#include <linux/sockios.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "net/channel.h"
+#include "net/socket.h"
 
 // So that one fast connection cannot keep the loop from the others.
 enum {
     READS_PER_TURN = 4
 };
 
+static const struct timeval checkup_interval = {.tv_usec = 500000};
+
 struct socket_channel {
     struct channel channel;
     int socket;
-    struct event readable, writable;
+    struct event readable, writable, checkup;
     bool armed;
     bool reset; // the system reports a reset once, and after that it looks like an end
     bool finished;
@@ -38,9 +44,8 @@ static void arm(struct socket_channel *self, bool armed) {
     if (self->armed == armed)
         return;
     self->armed = armed;
-    if (!armed)
-        event_del(&self->readable);
-    else if (event_add(&self->readable, NULL) != 0)
+    event_del(armed ? &self->checkup : &self->readable);
+    if (event_add(armed ? &self->readable : &self->checkup, armed ? NULL : &checkup_interval) != 0)
         channel_fail(&self->channel, "the gateway cannot watch the connection");
 }
 
@@ -110,8 +115,18 @@ static void on_writable(evutil_socket_t socket, short what, void *context) {
         job_wake(self->channel.owner);
 }
 
+static void on_checkup(evutil_socket_t unused, short what, void *context) {
+    (void)unused, (void)what;
+    struct socket_channel *self = context;
+    int code = socket_take_error(self->socket);
+    if (code)
+        fail_output(self, code);
+    if (self->channel.output_failed)
+        job_wake(self->channel.owner);
+}
+
 static void close_socket(struct socket_channel *self) {
-    arm(self, false);
+    event_del(self->armed ? &self->readable : &self->checkup);
     if (self->channel.congested)
         event_del(&self->writable);
     self->channel.congested = false;
@@ -136,6 +151,7 @@ struct channel *channel_from_socket(int socket, struct job *owner) {
     struct event_base *events = loop_events(owner->loop);
     event_assign(&self->readable, events, socket, EV_READ | EV_PERSIST, on_readable, self);
     event_assign(&self->writable, events, socket, EV_WRITE, on_writable, self);
+    event_assign(&self->checkup, events, -1, EV_PERSIST, on_checkup, self);
     arm(self, true);
     return &self->channel;
 }
@@ -154,12 +170,14 @@ void channel_abort(struct channel *channel) {
 
 void channel_poll(struct channel *channel) {
     struct socket_channel *self = socket_of(channel);
-    if (channel->input == INPUT_OPEN) {
-        self->reads_left = self->reads_left ? self->reads_left : 1;
-        return;
-    }
-    int code = 0; // past the end of input there is nothing to read, and only this tells
-    socklen_t length = sizeof code;
-    if (getsockopt(self->socket, SOL_SOCKET, SO_ERROR, &code, &length) == 0 && code)
-        fail_output(self, code);
+    self->reads_left = self->reads_left ? self->reads_left : 1;
+}
+
+bool channel_has_unsent(struct channel *channel) {
+    int queued = 0;
+    if (ioctl(socket_of(channel)->socket, SIOCOUTQNSD, &queued) == 0 && queued > 0)
+        return true;
+    while (channel && buffer_length(&channel->out) == 0)
+        channel = channel->lower;
+    return channel != NULL;
 }

@@ -138,7 +138,7 @@ static enum dial_state reach(struct dial *dial) {
         struct attempt *attempt = &dial->attempts[i];
         if (attempt->socket < 0 || !attempt->answered)
             continue;
-        int code = socket_connect_result(attempt->socket);
+        int code = socket_take_error(attempt->socket);
         if (code == 0)
             return take_socket(dial, i);
         note_failure(dial, &dial->request.permits[i], code);

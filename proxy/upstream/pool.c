@@ -1,9 +1,5 @@
 #include "upstream/pool.h"
 
-enum {
-    POOL_LIMIT = 1024
-};
-
 static struct slice make_key(struct link_key *key, const struct task *task,
                              const struct destination *destination, enum link_kind kind) {
     key->task_serial = task->serial;
@@ -51,8 +47,8 @@ static void watch(struct job *job) {
         evict(link->pool, link);
 }
 
-void pool_init(struct pool *pool, struct loop *loop, const struct limits *limits) {
-    *pool = (struct pool){.loop = loop, .limits = limits};
+void pool_init(struct pool *pool, struct loop *loop, const struct limits *limits, size_t limit) {
+    *pool = (struct pool){.loop = loop, .limits = limits, .limit = limit};
     list_init(&pool->by_age);
 }
 
@@ -87,7 +83,7 @@ void pool_give(struct pool *pool, struct link *link) {
         link_free(link);
         return;
     }
-    if (pool->count == POOL_LIMIT)
+    if (pool->count == pool->limit)
         pool_close_oldest(pool);
     if (!link->pool) {
         link->pool = pool;
@@ -111,8 +107,11 @@ void pool_give(struct pool *pool, struct link *link) {
 void pool_close_ended(struct pool *pool, int64_t now_ms) {
     LIST_EACH(node, &pool->by_age) {
         struct link *link = OWNER_OF(node, struct link, by_age);
-        if (!task_is_live(link->task, now_ms))
-            evict(pool, link);
+        if (task_is_live(link->task, now_ms))
+            continue;
+        if (channel_has_unsent(link->channel))
+            channel_doom(link->channel);
+        evict(pool, link);
     }
 }
 

@@ -9,10 +9,10 @@ struct pool {
     const struct limits *limits;
     struct table newest; // by key
     struct list by_age;
-    size_t count;
+    size_t count, limit;
 };
 
-void pool_init(struct pool *pool, struct loop *loop, const struct limits *limits);
+void pool_init(struct pool *pool, struct loop *loop, const struct limits *limits, size_t limit);
 void pool_free(struct pool *pool);
 
 // The link that was used last, or NULL. The caller judges its address again.

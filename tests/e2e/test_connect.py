@@ -300,3 +300,30 @@ def test_a_tcp_tunnel_that_cannot_be_made_is_refused_at_the_connect(gateway, ori
     task = gateway.allow(api.rule(protocol="tcp"))
 
     assert_refused(task.client().connect(api.authority), "connect_failed", task, kind="tunnel")
+
+
+def test_a_tunnel_that_is_full_both_ways_ends_when_its_client_goes(gateway, origins):
+    api = origins.http("db.test", script=echo)
+    task = gateway.allow(api.rule(protocol="tcp"))
+    client = connected(task, api)
+    client.send_until_blocked()
+
+    client.drop()
+
+    assert task.record()["outcome"] == "client_closed"
+    assert api.connections[0].finished.wait(PATIENCE)
+
+
+def test_a_reset_after_a_half_close_ends_a_silent_tunnel(gateway, origins):
+    has_end, done = threading.Event(), threading.Event()
+    api = origins.http("db.test", script=lambda peer: (
+        peer.read_to_end(), has_end.set(), done.wait(2 * PATIENCE)))
+    task = gateway.allow(api.rule(protocol="tcp"))
+    client = connected(task, api)
+    client.half_close()
+    assert has_end.wait(PATIENCE)
+
+    client.reset()
+
+    assert task.record()["outcome"] == "client_closed"
+    done.set()

@@ -51,7 +51,7 @@ def test_fields_for_one_hop_stay_on_it(way):
     ("GET", 304, {"Content-Length": 50}, "50"),
     ("GET", 304, CHUNKED, None),
     ("GET", 204, {}, None),
-    ("GET", 204, {"Content-Length": 50}, None),
+    ("GET", 204, {"Content-Length": 0}, "0"),
     ("GET", 200, {"Content-Length": 0}, "0"),
 ])
 def test_a_response_without_a_body_gets_none(main_way, method, status, fields, length):

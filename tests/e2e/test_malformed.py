@@ -139,7 +139,7 @@ def test_a_head_may_fill_its_limits_and_no_more(way):
 def test_the_head_limits_are_settings(main_way):
     client = main_way.start(limits={"head": "256KiB", "fields": 5})
 
-    assert client.get(main_way.target(), {"A": "x" * 200_000}).status == 200
+    assert client.request("POST", main_way.target(), {"A": "x" * 200_000}, b"hi").status == 200
     client.send(opening(main_way, client) + b"A: 1\r\n" * 5 + b"\r\n")
 
     assert_refused(client.read_response(), "bad_request", main_way.task, status=431)
@@ -157,6 +157,20 @@ def test_a_head_that_never_ends_is_refused(gateway, origins):
     for client in (first, later):
         assert_refused(client.read_response(), "bad_request", task, api, host="api.test")
     assert silent.read() == b""
+
+
+def test_a_head_that_has_begun_is_no_longer_idle(gateway, origins):
+    api = origins.http("api.test")
+    task = gateway.allow(api.rule(), limits={"idle_timeout": "2s"})
+    slow, idle = task.client(), task.client()
+    request = slow.format("GET", api.url())
+    slow.send(request + request[:10])
+    assert slow.read_response().status == idle.get(api.url()).status == 200
+
+    assert idle.read() == b""
+    slow.send(request[10:])
+
+    assert slow.read_response().status == 200
 
 
 def test_a_head_cut_short_is_on_record(way):

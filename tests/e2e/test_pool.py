@@ -179,3 +179,27 @@ def test_an_upstream_that_never_finishes_tls_times_out(gateway, origins):
     task = gateway.allow(api.rule(), limits={"handshake_timeout": "200ms"})
 
     assert_refused(task.client().get(f"https://{api.authority}/"), "timeout", task)
+
+
+@pytest.mark.parametrize("method", ["GET", "DELETE"])
+def test_a_body_that_a_server_may_ignore_cannot_become_a_request(main_way, method):
+    def script(peer):  # as many simple servers do: no body is read, but "close" is obeyed
+        while request := peer.read_head():
+            peer.respond()
+            if request.get("Connection") == "close":
+                return
+    client = main_way.start(script=script)
+
+    client.request(method, main_way.target("/a"), body=b"DELETE /b HTTP/1.1\r\nHost: x\r\n\r\n")
+
+    assert main_way.origin.connections[0].finished.wait(PATIENCE)
+    assert [request.target for request in main_way.origin.requests] == ["/a"]
+
+
+def test_a_204_that_promises_a_body_ends_its_connection(main_way):
+    client = main_way.start(lambda peer, request: peer.respond(204, {"Content-Length": 50}, None))
+
+    responses = [client.get(main_way.target()) for _ in range(2)]
+
+    assert [(response.status, response.fields) for response in responses] == [(204, [])] * 2
+    assert len(main_way.origin.connections) == 2

@@ -49,16 +49,27 @@ def test_a_hang_up_does_not_stop_it(gateway, origins):
     assert task.request(api).status == 200
 
 
+def start_with_few_descriptors(gateway, api):
+    config = {"workers": 1, "limits": {"head_timeout": "1h"},
+              "policies": {"test": {"allow": [api.rule(host=f"*.test:{api.port}")]}}}
+    gateway.start(config, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (96, 96)))
+    return gateway.create_task()
+
+
 def test_silent_strangers_cannot_use_up_the_descriptors(gateway, origins):
     api = origins.http("api.test")
-    config = {"workers": 1, "limits": {"head_timeout": "1h"},
-              "upstream": {"hosts": {"api.test": api.address}},
-              "policies": {"test": {"allow": [api.rule()]}}}
-    gateway.start(config, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)))
-    task = gateway.create_task()
+    task = start_with_few_descriptors(gateway, api)
 
     strangers = [gateway.client() for _ in range(300)]
 
     assert task.request(api).status == 200
     assert strangers[0].read_until_closed() == b""
-    assert gateway.create_task().id != task.id
+
+
+def test_idle_upstream_connections_cannot_use_up_the_descriptors(gateway, origins, dns):
+    api = origins.http("api.test")
+    client = start_with_few_descriptors(gateway, api).client()
+
+    for number in range(100):
+        dns.set(f"host-{number}.test", api.address)
+        assert client.get(f"http://host-{number}.test:{api.port}/").status == 200

@@ -91,19 +91,6 @@ def test_an_upload_goes_on_after_an_early_success(way):
     assert way.origin.requests[0].body == body
 
 
-def send_until_blocked(wire, piece, most):
-    """Returns how much went before the socket stayed full, or `most` if it never did."""
-    wire.socket.settimeout(1)
-    sent = 0
-    try:
-        while sent < most:
-            wire.send(piece)
-            sent += len(piece)
-    except TimeoutError:
-        pass
-    return sent
-
-
 @pytest.mark.parametrize("direction", ["up", "down"])
 def test_a_reader_that_stops_holds_the_sender_back(main_way, direction):
     length, sent, done = 1 << 30, queue.Queue(), threading.Event()
@@ -112,7 +99,7 @@ def test_a_reader_that_stops_holds_the_sender_back(main_way, direction):
         peer.read_head()
         if direction == "down":
             peer.respond(200, {"Content-Length": length}, None)
-            sent.put(send_until_blocked(peer, bytes(1 << 16), length))
+            sent.put(peer.send_until_blocked())
         assert done.wait(PATIENCE)
         peer.reset()
     client = main_way.start(script=script)
@@ -120,7 +107,7 @@ def test_a_reader_that_stops_holds_the_sender_back(main_way, direction):
     fields = {"Content-Length": length} if direction == "up" else {}
     client.send(client.format("POST", main_way.target(), fields))
     if direction == "up":
-        sent.put(send_until_blocked(client, bytes(1 << 16), length))
+        sent.put(client.send_until_blocked())
 
     assert sent.get(timeout=PATIENCE) < length / 4  # the kernel's buffers hold the rest
     done.set()
@@ -130,7 +117,7 @@ def test_a_client_that_reads_no_answers_is_no_longer_read(gateway):
     client = gateway.allow().client()
     requests = client.format("GET", "http://other.test/") * 100
 
-    assert send_until_blocked(client, requests, 1 << 28) < 1 << 28
+    assert client.send_until_blocked(requests, 1 << 28) < 1 << 28
 
 
 def test_a_large_chunked_body_arrives_whole_through_a_small_window(way):
@@ -191,6 +178,68 @@ def test_tls_that_stops_without_its_closing_alert_is_not_vouched_for(gateway, or
 
     assert abort.value.partial == b"whole?"
     assert "reset" not in str(abort.value)
+    assert "may be incomplete" in task.record()["detail"]
+
+
+def test_that_doubt_is_a_reset_for_a_client_with_neither_tls_nor_chunks(gateway, origins):
+    api = origins.https("api.test", lambda peer, request: (
+        peer.send(format_response(200) + b"whole?"), peer.drop()))
+    client = gateway.allow(api.rule()).client()
+
+    with pytest.raises(Aborted, match="reset"):
+        client.request("GET", api.url(), version="HTTP/1.0")
+
+
+def test_an_abort_does_not_destroy_the_response_before_it(main_way):
+    def script(peer):
+        peer.read_request()
+        peer.respond(body=bytes(1_000_000))
+        peer.read_request()
+        peer.respond(200, {"Content-Length": 99}, b"part")
+    client = main_way.start(script=script)
+
+    client.send(client.format("GET", main_way.target()) * 2)
+    main_way.task.records(2)
+
+    assert len(client.read_response().body) == 1_000_000
+    with pytest.raises(Aborted):
+        client.read_response()
+
+
+def test_a_response_that_is_still_queued_ends_with_its_task(main_way):
+    client = main_way.start(lambda peer, request: peer.respond(body=bytes(1_000_000)))
+    client.send(client.format("GET", main_way.target()))
+    main_way.task.record()
+
+    main_way.gateway.cli("task", "end", main_way.task.id)
+    wait_until(lambda: client.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), "the reset")
+
+    with pytest.raises(Aborted):
+        client.read_response()
+
+
+def test_a_client_that_resets_is_noticed_while_its_upload_is_held_back(main_way):
+    done = threading.Event()
+    client = main_way.start(script=lambda peer: done.wait(2 * PATIENCE))
+    client.send(client.format("POST", main_way.target(), {"Content-Length": 1 << 30}))
+    client.send_until_blocked()
+
+    client.reset()
+
+    assert main_way.task.record()["outcome"] == "client_closed"
+    done.set()
+
+
+def test_an_upload_cut_short_after_an_early_success_is_not_ok(main_way):
+    client = main_way.start(script=lambda peer: (
+        peer.read_head(), peer.respond(202), peer.read_to_end()))
+    assert client.request("PUT", main_way.target(), {"Content-Length": 99}).status == 202
+
+    client.close()
+
+    assert_fields(main_way.task.record(), outcome="client_closed", status=202)
+    [peer] = main_way.origin.connections
+    assert peer.finished.wait(PATIENCE) and isinstance(peer.error, Aborted)
 
 
 def test_a_body_with_a_length_needs_no_closing_alert(gateway, origins):

@@ -26,7 +26,7 @@ TEST(a_request_is_spelled_out_again_however_it_arrived) {
         assert_int_equal(message.fault.reason, REASON_NONE);
         assert_true(message.is_http_1_0 && message.persistent);
         assert_slice_equal(message.head.host, "A.test");
-        h1_write_request(&out, &message.head, message.framing);
+        h1_write_request(&out, &message.head, message.framing, H1_SAY_NOTHING);
         assert_slice_equal(buffer_slice(&out),
                            "PUT /?q HTTP/1.1\r\nHost: a.test\r\nX: 1\r\nContent-Length: 7\r\n\r\n");
     }
@@ -70,7 +70,7 @@ TEST(no_control_character_gets_into_a_head) {
 }
 
 TEST(chunks_give_the_same_data_at_every_split_and_for_any_room) {
-    struct slice text = SLICE("3;a=b\r\nabc\r\n00A\r\n0123456789\r\n0\r\n");
+    struct slice text = SLICE("3 ;a=b\r\nabc\r\n00A\r\n0123456789\r\n0\r\n");
     for (size_t split = 0; split <= text.length; split++) {
         for (size_t room = 1; room < 12; room++) {
             SCOPED(buffer_free) struct buffer out = {0};

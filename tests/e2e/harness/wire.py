@@ -117,6 +117,17 @@ class Wire:
         """Sends bytes in one write."""
         self.socket.sendall(self.encode(data))
 
+    def send_until_blocked(self, piece=bytes(65536), most=1 << 30):
+        """Repeats `piece` until the socket stays full, or up to `most`. Returns how much went."""
+        patience, sent = self.socket.gettimeout(), 0
+        self.socket.settimeout(1)
+        with contextlib.suppress(TimeoutError):
+            while sent < most:
+                self.send(piece)
+                sent += len(piece)
+        self.socket.settimeout(patience)
+        return sent
+
     def half_close(self):
         """Ends this direction cleanly (close_notify, then FIN), and goes on reading."""
         if self.tls:
