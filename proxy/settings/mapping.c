@@ -83,12 +83,24 @@ static bool add_own(struct document *document, struct pairs *pairs, const struct
     return true;
 }
 
-// A key that is there already wins.
-static bool add_merged(struct pairs *pairs, const struct node *sources) {
+// A key that is there already wins, but one that was left blank is no sign of that intent.
+static bool merge_pair(struct document *document, struct pairs *pairs, const struct node *source,
+                       size_t index) {
+    const struct node *key = node_key(source, index), *winner = pairs_find(pairs, key->text);
+    if (!winner)
+        return pairs_add(pairs, source, index) || error_no_memory(document->error);
+    return winner[1].kind != NODE_EMPTY || node_item_count(node_value(source, index)) == 0 ||
+           document_fail(document, winner->position,
+                         "the empty key \"%.*s\" hides the one that << merges from line %u; remove "
+                         "it to inherit that, or give it a value, such as [] for an empty list",
+                         SLICE_FORMAT(node_quote(key)), key->position.line);
+}
+
+static bool add_merged(struct document *document, struct pairs *pairs, const struct node *sources) {
     for (size_t i = 0; i < node_item_count(sources); i++) {
         const struct node *source = node_item(sources, i);
         for (size_t j = 0; j < source->count; j++)
-            if (!pairs_find(pairs, node_key(source, j)->text) && !pairs_add(pairs, source, j))
+            if (!merge_pair(document, pairs, source, j))
                 return false;
     }
     return true;
@@ -103,10 +115,8 @@ bool mapping_finish(struct document *document, struct node *mapping) {
     pairs.nodes = ARENA_NEW(&document->arena, struct node, 2 * pairs.capacity);
     if (!pairs.nodes)
         return error_no_memory(document->error);
-    if (!add_own(document, &pairs, mapping))
+    if (!add_own(document, &pairs, mapping) || (merge && !add_merged(document, &pairs, merge + 1)))
         return false;
-    if (merge && !add_merged(&pairs, merge + 1))
-        return error_no_memory(document->error);
     mapping->children = pairs.nodes;
     mapping->count = pairs.count;
     return true;

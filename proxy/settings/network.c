@@ -23,6 +23,10 @@ static bool read_advertise(struct reader *reader, const struct node *node, void 
         return READ_FAIL(reader, node,
                          "advertise: %s; write a host and a port, such as gateway.internal:3128",
                          problem);
+    if (destination.host.is_address && address_is_unspecified(&destination.host.address))
+        return refuse_value(reader, node,
+                            "no sandbox can connect to that; write an address or a name at which "
+                            "they reach this machine");
     char text[DESTINATION_TEXT_SIZE];
     const char **advertise = target;
     *advertise = reader_copy(reader, slice_of(destination_format(&destination, text)));

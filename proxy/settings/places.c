@@ -1,8 +1,10 @@
 #include "settings/places.h"
 
+#include <errno.h>
 #include <libgen.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -34,8 +36,13 @@ bool places_find_file(const char *named, struct arena *arena, const char **file,
     const char *home = places_home();
     if (home) {
         *file = checked(arena_format(arena, "%s/.config/tollhouse/tollhouse.yaml", home), error);
-        if (!*file || file_exists(*file))
+        if (!*file || lstat(*file, &(struct stat){0}) == 0)
             return *file != NULL;
+        if (errno != ENOENT && errno != ENOTDIR)
+            return error_set(error,
+                             "cannot look for %s: %s; set HOME to this user's home directory, or "
+                             "name the configuration with -c",
+                             *file, strerror(errno));
     }
     *file = file_exists(system_file) ? system_file : NULL;
     return true;

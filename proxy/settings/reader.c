@@ -73,7 +73,7 @@ static bool refuse_unknown(struct reader *reader, const struct node *key, const 
                          reader->key);
     if (spelling.nearest)
         return READ_FAIL(reader, key, "unknown key \"%.*s\" in %s; did you mean \"%s\"?",
-                         SLICE_FORMAT(node_quote(key)), reader->key, spelling.nearest);
+                         SLICE_FORMAT(key->text), reader->key, spelling.nearest);
     return READ_FAIL(
         reader, key, "unknown key \"%.*s\" in %s; check its indentation, or use one of: %.*s",
         SLICE_FORMAT(node_quote(key)), reader->key, SLICE_FORMAT(buffer_slice(&names)));

@@ -1,6 +1,5 @@
 // One rule of a policy.
 #include "base/spelling.h"
-#include "http/head.h"
 #include "settings/sections.h"
 
 struct draft {
@@ -60,19 +59,6 @@ static bool read_protocol(struct reader *reader, const struct node *node, void *
         return false;
     rule->protocol = (enum protocol)choice;
     return true;
-}
-
-// A word that is not a method would match nothing, and in a deny rule nobody would notice.
-static bool check_method(struct reader *reader, const struct node *node) {
-    if (!expect_text(reader, node, "a method such as GET, or read"))
-        return false;
-    if (http_list_contains(SLICE("*,any,all"), node->text))
-        return refuse_value(reader, node, "to cover every method, leave \"methods\" out");
-    if (slice_equal_folded(node->text, SLICE("write")))
-        return refuse_value(reader, node, "list them, as in [POST, PUT, PATCH, DELETE]");
-    return (http_is_token(node->text) && !slice_contains(node->text, '*') &&
-            !slice_contains(node->text, '|')) ||
-           refuse_value(reader, node, "write a list of methods, as in [GET, POST]");
 }
 
 static bool read_method(struct reader *reader, const struct node *node, struct slice *method) {
@@ -137,9 +123,11 @@ static bool refuse_unknown_secret(struct reader *reader, const struct node *node
     size_t cursor = 0;
     for (const struct secret *secret; (secret = table_next(&reader->secrets, &cursor));)
         spelling_consider(&spelling, secret->name);
+    // Only a slip is shown whatever it looks like: a pasted key may start with its secret's name.
     if (spelling.nearest)
         return READ_FAIL(reader, node, "unknown secret \"%.*s\"; did you mean \"%s\"?",
-                         SLICE_FORMAT(node_quote(node)), spelling.nearest);
+                         SLICE_FORMAT(spelling.distance <= 2 ? node->text : node_quote(node)),
+                         spelling.nearest);
     return READ_FAIL(reader, node, "unknown secret \"%.*s\"; give a name from under \"secrets\"",
                      SLICE_FORMAT(node_quote(node)));
 }

@@ -74,13 +74,29 @@ static bool read_cleartext(struct reader *reader, const struct node *node, void 
     return read_flag(reader, node, &((struct draft *)target)->secret->cleartext);
 }
 
+// Whether anyone at all could come by a name or an address that matches.
+static bool is_open_to_all(const struct host_pattern *pattern) {
+    enum {
+        WIDEST_V4_BITS = 96 + 8, // 10.0.0.0/8
+        WIDEST_V6_BITS = 7       // fc00::/7
+    };
+    const struct slice unsold =
+        SLICE("corp,example,home,internal,invalid,lan,local,localhost,test");
+    if (pattern->kind == HOST_PATTERN_BELOW)
+        return !slice_contains(pattern->name, '.') && !http_list_contains(unsold, pattern->name);
+    if (pattern->kind == HOST_PATTERN_RANGE)
+        return pattern->range.bits <
+               (address_is_v4(&pattern->range.base) ? WIDEST_V4_BITS : WIDEST_V6_BITS);
+    return pattern->kind == HOST_PATTERN_ANY;
+}
+
 static bool read_host(struct reader *reader, const struct node *node, void *target) {
     struct host_pattern *pattern = target;
     if (!expect_text(reader, node, "a host such as api.example.com"))
         return false;
     if (!host_pattern_parse(node->text, PORTS_ALL, reader->arena, pattern, reader->document.error))
         return reader_blame(reader, node);
-    return pattern->kind != HOST_PATTERN_ANY ||
+    return !is_open_to_all(pattern) ||
            refuse_value(reader, node, "anyone could receive the secret; name the API's own hosts");
 }
 

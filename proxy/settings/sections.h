@@ -12,3 +12,6 @@ read_function read_policies; // after read_secrets
 
 // Reads one rule into `rule`, whose effect is set.
 MUST_USE bool read_rule(struct reader *reader, const struct node *node, struct rule *rule);
+
+// Refuses an item of `methods` that is more likely a mistake than a method.
+MUST_USE bool check_method(struct reader *reader, const struct node *node);

@@ -1,4 +1,6 @@
 // Files that do not load: each error has its place and its fix, and never a key.
+#include <unistd.h>
+
 #include "scratch_file.h"
 #include "settings/settings.h"
 
@@ -69,6 +71,8 @@ TEST(yaml_mistakes) {
         {"{a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,^a}", "duplicate key \"a\""},
         {"{<<: {}, ^<<: {}}", "duplicate key"},
         {"<<: ^1", "takes a mapping"},
+        {"policies:\n  a: &a {deny: a.test}\n  b:\n    <<: *a\n    ^deny:", "merges from line 2"},
+        {"policies: {p: {<<: [{^deny: ~}, {deny: [a.test]}]}}", "the empty key \"deny\" hides"},
     };
     ASSERT_MISTAKES(mistakes);
 }
@@ -77,6 +81,9 @@ TEST(key_and_value_mistakes) {
     static const struct mistake mistakes[] = {
         {"^polices:", "did you mean \"policies\"?"},
         {"^State-Dir: x", "did you mean \"state_dir\"?"},
+        {"limits: {^handshakeTimeout: 1s}", "unknown key \"handshakeTimeout\""},
+        {"listen: {advertise: ^'0.0.0.0:3128'}", "no sandbox can connect"},
+        {"listen: {advertise: ^'[::]:3128'}", "no sandbox can connect"},
         {"^zzz: 1", "one of: state_dir, workers"},
         {"^\"\\e[2J\\x9b\": 1", "\"?[2J??\""},
         {"^- workers: 1", "without dashes"},
@@ -115,6 +122,13 @@ TEST(secret_mistakes) {
         {"secrets: {^s: {from: 'env:A'}}", "can go nowhere"},
         {"secrets: {s: {from: 'env:A', hosts: ^[]}}", "the list is empty"},
         {"secrets: {s: {from: 'env:A', hosts: ^'*'}}", "anyone could receive"},
+        {"secrets: {s: {from: 'env:A', hosts: ^'*.com'}}", "anyone could receive"},
+        {"secrets: {s: {from: 'env:A', hosts: ^'*.IO.:443'}}", "anyone could receive"},
+        {"secrets: {s: {from: 'env:A', hosts: ^0.0.0.0/0}}", "anyone could receive"},
+        {"secrets: {s: {from: 'env:A', hosts: ^128.0.0.0/1}}", "anyone could receive"},
+        {"secrets: {s: {from: 'env:A', hosts: ^'::/0'}}", "anyone could receive"},
+        {"secrets: {s: {from: 'env:A', hosts: ^'2000::/3'}}", "anyone could receive"},
+        {SECRET("^othercredentials: pass"), "unknown key \"othercredentials\""},
         {SECRET("^sk-hush"), "unknown key"},
         {SECRET("env: ^sk-hush"), "variable name"},
         {SECRET("env: ^ghp_hush0123456789abcdef"), "never goes in this file"},
@@ -158,6 +172,15 @@ TEST(rule_mistakes) {
         {ALLOW("{host: a.test, methods: ^'GET, POST'}"), "[GET, POST]"},
         {DENY("{host: a.test, methods: ^'*'}"), "leave \"methods\" out"},
         {DENY("{host: a.test, methods: ^write}"), "list them"},
+        {DENY("{host: a.test, methods: [PUT, ^DELET]}"), "did you mean \"DELETE\"?"},
+        {DENY("{host: a.test, methods: ^PSOT}"), "did you mean \"POST\"?"},
+        {DENY("{host: a.test, methods: ^readonly}"), "did you mean \"read\"?"},
+        {DENY("{host: a.test, methods: ^READ-ONLY}"), "did you mean \"read\"?"},
+        {DENY("{host: a.test, methods: ^'!GET'}"), "list each method"},
+        {DENY("{host: a.test, methods: ^-GET}"), "list each method"},
+        {DENY("{host: a.test, methods: ^push}"), "not a registered"},
+        {DENY("{host: a.test, methods: ^NOT_GET}"), "not a registered"},
+        {DENY("{host: a.test, methods: ^none}"), "remove the rule"},
         {ALLOW("{host: a.test, protocol: ^https}"), "http, tls, tcp"},
         {ALLOW("{host: a.test, until: ^~}"), "expected a date"},
         {ALLOW("{host: a.test, until: ^2027-02-29}"), "real date"},
@@ -215,6 +238,16 @@ TEST(what_is_not_built_is_never_ignored) {
         assert_mistake(&(struct mistake){files[i], "does not support"});
 }
 
+TEST(a_home_that_cannot_be_searched_is_named_as_the_cause) {
+    struct error error;
+    assert_int_equal(symlink("loop", scratch_path("loop")), 0); // stops root too, unlike a mode
+    setenv("HOME", scratch_path("loop"), 1);
+    unsetenv("TOLLHOUSE_CONFIG");
+    assert_null(settings_load(NULL, &error));
+    assert_mentions(error.message, "set HOME");
+    assert_mentions(error.message, "with -c");
+}
+
 static struct error error_of_nesting(int depth) {
     SCOPED(buffer_free) struct buffer text = {0};
     for (int i = 0; i < 2 * depth; i++)
@@ -253,6 +286,7 @@ int main(void) {
         cmocka_unit_test(secret_mistakes),
         cmocka_unit_test(rule_mistakes),
         cmocka_unit_test(what_is_not_built_is_never_ignored),
+        cmocka_unit_test(a_home_that_cannot_be_searched_is_named_as_the_cause),
         cmocka_unit_test(depth_is_limited_with_aliases_expanded),
         cmocka_unit_test(size_is_limited_with_aliases_expanded),
     };

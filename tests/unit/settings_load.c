@@ -209,6 +209,23 @@ TEST(anchors_and_merges_work) {
     assert_slice_equal(rule->hosts[0].name, "a.test");
 }
 
+TEST(a_merged_list_can_be_dropped_on_purpose) {
+    load("policies: {a: &a {deny: a.test, allow: []}, b: {<<: *a, deny: [], allow: }}");
+    assert_int_equal(settings_policy(settings, "b")->rule_count, 0);
+}
+
+TEST(rare_methods_are_not_taken_for_mistakes) {
+    const struct rule *rule =
+        load_rule("{host: a.test, methods: [propfind, Purge, pri, LIST, M-SEARCH, TRACK, BAN]}");
+    assert_int_equal(rule->method_count, 7);
+    assert_slice_equal(rule->methods[1], "PURGE");
+}
+
+TEST(a_secret_may_go_to_a_whole_private_network) {
+    load("secrets: {s: {from: 'env:A', hosts: ['*.internal', '*.a.com', 10.0.0.0/8, 'fc00::/7']}}");
+    assert_int_equal(settings->secrets->host_count, 4);
+}
+
 TEST(windows_files_work) {
     load("\xef\xbb\xbfworkers: 5\r\nlisten:\r\n  proxy: 127.0.0.1:1\r\n");
     assert_int_equal(settings->workers, 5);
@@ -237,6 +254,9 @@ int main(void) {
         cmocka_unit_test(until_includes_its_day),
         cmocka_unit_test(each_host_of_a_secret_takes_its_most_specific_slots),
         cmocka_unit_test(anchors_and_merges_work),
+        cmocka_unit_test(a_merged_list_can_be_dropped_on_purpose),
+        cmocka_unit_test(rare_methods_are_not_taken_for_mistakes),
+        cmocka_unit_test(a_secret_may_go_to_a_whole_private_network),
         cmocka_unit_test(windows_files_work),
         cmocka_unit_test(a_long_policy_loads),
     };
