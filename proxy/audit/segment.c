@@ -26,13 +26,18 @@ static void choose_name(char name[NAME_SIZE]) {
         *colon = '-';
 }
 
+static bool keep_config(const struct segment *segment, struct error *error) {
+    return file_exists(segment->config_path) ||
+           file_write(segment->config_path, segment->config, 0600, error);
+}
+
 static bool start_file(struct segment *segment, struct error *error) {
     char name[NAME_SIZE];
     choose_name(name);
-    if (!file_make_directory(segment->directory, error) ||
+    if (!file_make_directory(segment->directory, error) || !keep_config(segment, error) ||
         !file_join(segment->path, segment->directory, name, error))
         return false;
-    int file = open(segment->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int file = open(segment->path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return error_set_errno(error, "cannot create %s", segment->path);
     (void)flock(file, LOCK_EX | LOCK_NB); // only a hint, for segment_is_being_written()
@@ -42,16 +47,36 @@ static bool start_file(struct segment *segment, struct error *error) {
     return true;
 }
 
-bool segment_open(struct segment *segment, const char *directory, struct error *error) {
-    segment->file = -1;
-    if (snprintf(segment->directory, PATH_MAX, "%s", directory) >= PATH_MAX)
-        return error_set(error, "the path %.200s... is too long", directory);
-    return start_file(segment, error);
+// The hash is short enough for two configurations to share, and records must not name the wrong
+// one.
+static bool check_config(const struct segment *segment, struct error *error) {
+    return !file_exists(segment->config_path) ||
+           file_holds(segment->config_path, segment->config) ||
+           error_set(
+               error,
+               "%s is not a copy of this configuration, though it has its hash: add a comment "
+               "to the configuration to change the hash, or move the copy away if it is "
+               "damaged",
+               segment->config_path);
 }
 
-static bool is_deleted(const struct segment *segment) {
-    struct stat status;
-    return fstat(segment->file, &status) == 0 && status.st_nlink == 0;
+bool segment_open(struct segment *segment, const char *directory, const char *config_hash,
+                  struct slice config, struct error *error) {
+    char name[NAME_MAX];
+    (void)snprintf(name, sizeof name, "config-%s.yaml", config_hash);
+    *segment = (struct segment){.config = config, .file = -1};
+    if (!file_join(segment->config_path, directory, name, error))
+        return false;
+    (void)snprintf(segment->directory, PATH_MAX, "%s", directory);
+    return check_config(segment, error) && start_file(segment, error);
+}
+
+static bool is_as_left(const struct segment *segment) {
+    struct stat held;
+    struct stat named;
+    return fstat(segment->file, &held) == 0 && stat(segment->path, &named) == 0 &&
+           held.st_dev == named.st_dev && held.st_ino == named.st_ino &&
+           held.st_size == segment->length;
 }
 
 // Returns how many bytes the file took. If that is not all, errno says why.
@@ -59,8 +84,7 @@ static size_t write_at_end(const struct segment *segment, struct slice bytes) {
     size_t total = 0;
     while (total < bytes.length) {
         struct slice rest = slice_after(bytes, total);
-        ssize_t written = TEMP_FAILURE_RETRY(
-            pwrite(segment->file, rest.data, rest.length, segment->length + (off_t)total));
+        ssize_t written = TEMP_FAILURE_RETRY(write(segment->file, rest.data, rest.length));
         if (written <= 0)
             break;
         total += (size_t)written;
@@ -72,7 +96,7 @@ bool segment_append(struct segment *segment, struct buffer *lines, struct error 
     struct slice bytes = buffer_slice(lines);
     if (bytes.length == 0)
         return true;
-    if (is_deleted(segment) && !start_file(segment, error))
+    if (!is_as_left(segment) && !start_file(segment, error))
         return false;
     size_t written = write_at_end(segment, bytes);
     bool complete =
@@ -82,15 +106,17 @@ bool segment_append(struct segment *segment, struct buffer *lines, struct error 
         whole--;
     segment->length += (off_t)whole;
     buffer_consume(lines, whole);
-    // Should this fail too, the next call writes the same line over the part that stays.
+    // Should this fail too, the next call writes the whole line to a new file.
     if (whole < written && ftruncate(segment->file, segment->length) != 0)
-        error_wrap(error, "half a record is left in the log for now");
+        error_wrap(error, "half a record is left in the log");
     return complete;
 }
 
 bool segment_close(struct segment *segment, struct error *error) {
     bool saved =
         fdatasync(segment->file) == 0 || error_set_errno(error, "cannot save %s", segment->path);
+    if (segment->length == 0 && is_as_left(segment))
+        unlink(segment->path);
     file_close(&segment->file);
     return saved;
 }

@@ -142,25 +142,15 @@ static bool start_thread(struct audit_writer *writer, struct error *error) {
     return code == 0 || error_set_errno(error, "cannot start the audit log's thread");
 }
 
-static bool keep_config(const char *directory, const char *hash, struct slice copy,
-                        struct error *error) {
-    char name[NAME_MAX];
-    char path[PATH_MAX];
-    (void)snprintf(name, sizeof name, "config-%s.yaml", hash);
-    return file_make_directory(directory, error) && file_join(path, directory, name, error) &&
-           (file_exists(path) || file_write(path, copy, 0600, error));
-}
-
 struct audit_writer *audit_writer_open(const char *directory, const char *config_hash,
                                        struct slice config_copy, struct error *error) {
-    if (!keep_config(directory, config_hash, config_copy, error))
-        return NULL;
     struct audit_writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
         error_no_memory(error);
         return NULL;
     }
-    if (!segment_open(&writer->segment, directory, error) || !start_thread(writer, error)) {
+    if (!segment_open(&writer->segment, directory, config_hash, config_copy, error) ||
+        !start_thread(writer, error)) {
         file_close(&writer->segment.file);
         free(writer);
         return NULL;

@@ -19,7 +19,8 @@ enum audit_health {
     AUDIT_HEALTHY,
 };
 
-// Opens a new log file in `directory`, and keeps `config_copy` there under `config_hash`.
+// Opens a new log file in `directory`, and keeps `config_copy` there under `config_hash`. The copy
+// outlives the writer.
 MUST_USE struct audit_writer *audit_writer_open(const char *directory, const char *config_hash,
                                                 struct slice config_copy, struct error *error);
 

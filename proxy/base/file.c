@@ -45,6 +45,13 @@ bool file_read(const char *path, size_t most, struct buffer *contents, struct er
     return error_set(error, "%s is larger than %zu bytes", path, most);
 }
 
+bool file_holds(const char *path, struct slice contents) {
+    SCOPED(buffer_wipe) struct buffer present = {0};
+    struct error ignored;
+    return file_read(path, contents.length, &present, &ignored) &&
+           slice_equal(buffer_slice(&present), contents);
+}
+
 static bool write_all(int file, struct slice contents) {
     while (contents.length) {
         ssize_t written = TEMP_FAILURE_RETRY(write(file, contents.data, contents.length));
@@ -73,6 +80,23 @@ bool file_write(const char *path, struct slice contents, mode_t mode, struct err
            error_set_errno(error, "cannot save the directory of %s", path);
 }
 
+// Whoever can write to a directory can replace the files in it, whatever their own modes.
+static bool check_own_directory(const char *path, struct error *error) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return error_set(error, "%s is not a directory", path);
+    if (status.st_uid != geteuid())
+        return error_set(error,
+                         "the directory %s belongs to another user (uid %u): run as that user, or "
+                         "check what is in it and chown it to uid %u",
+                         path, status.st_uid, geteuid());
+    return !(status.st_mode & (S_IWGRP | S_IWOTH)) ||
+           error_set(error,
+                     "other users can write to the directory %s (mode %04o): check what is in it "
+                     "and chmod it to 700, or use a new one",
+                     path, status.st_mode & ALLPERMS);
+}
+
 bool file_make_directory(const char *path, struct error *error) {
     char partial[PATH_MAX];
     if (!concatenate(partial, path, "/", "", error))
@@ -83,9 +107,7 @@ bool file_make_directory(const char *path, struct error *error) {
             return error_set_errno(error, "cannot make the directory %s", partial);
         *slash = '/';
     }
-    struct stat status;
-    return (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) ||
-           error_set(error, "%s is not a directory", path);
+    return check_own_directory(path, error);
 }
 
 void file_close(int *descriptor) {

@@ -18,10 +18,14 @@ bool file_exists(const char *path);
 MUST_USE bool file_read(const char *path, size_t most, struct buffer *contents,
                         struct error *error);
 
+// Whether the file can be read, and has exactly these contents.
+bool file_holds(const char *path, struct slice contents);
+
 // Replaces the file in one step that survives a crash.
 MUST_USE bool file_write(const char *path, struct slice contents, mode_t mode, struct error *error);
 
-// Makes the directory, and its missing parents, with mode 0700. It may exist already.
+// Makes the directory, and its missing parents, with mode 0700. It may exist already, if it is this
+// user's and nobody else can write to it.
 MUST_USE bool file_make_directory(const char *path, struct error *error);
 
 // Closes `*descriptor` unless it is negative, and keeps errno. For SCOPED().

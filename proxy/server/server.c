@@ -92,8 +92,7 @@ static bool bind_proxy(struct server *server, struct error *error) {
 static bool open_audit(struct server *server, struct error *error) {
     const struct settings *settings = server->settings;
     char directory[PATH_MAX];
-    if (!file_join(directory, settings->state_dir, "audit", error) ||
-        !file_make_directory(directory, error))
+    if (!file_join(directory, settings->state_dir, "audit", error))
         return false;
     server->gateway.audit = audit_writer_open(directory, settings->hash, settings->copy, error);
     if (!server->gateway.audit)

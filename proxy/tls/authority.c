@@ -141,18 +141,11 @@ static bool is_same_file(const char *path, const char *other) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static bool holds(const char *path, const struct buffer *text) {
-    SCOPED(buffer_wipe) struct buffer present = {0};
-    struct error ignored;
-    return file_read(path, buffer_length(text), &present, &ignored) &&
-           slice_equal(buffer_slice(&present), buffer_slice(text));
-}
-
 static bool publish(const struct authority *authority, const char *extra_roots_file,
                     const char *path, const struct buffer *text, struct error *error) {
     if (text->failed)
         return error_no_memory(error);
-    if (holds(path, text))
+    if (file_holds(path, buffer_slice(text)))
         return true;
     if (is_same_file(path, authority->certificate_file) ||
         is_same_file(path, authority->key_file) || is_same_file(path, extra_roots_file))
@@ -181,7 +174,7 @@ bool authority_export(const struct authority *authority, const char *extra_roots
                       const char *ca_file, const char *bundle_file, struct error *error) {
     SCOPED(buffer_free) struct buffer text = {0};
     pem_append_certificate(&text, anchor_of(authority));
-    bool changes = file_exists(ca_file) && !holds(ca_file, &text);
+    bool changes = file_exists(ca_file) && !file_holds(ca_file, buffer_slice(&text));
     if (!publish(authority, extra_roots_file, ca_file, &text, error))
         return false;
     if (changes)

@@ -1,5 +1,6 @@
 """The process: its listener, its signals, and what it does when descriptors run out."""
 
+import os
 import re
 import resource
 import signal
@@ -37,6 +38,26 @@ def test_the_state_is_private_and_no_core_file_can_be_written(gateway):
     assert gateway.state_dir.stat().st_mode & 0o777 == 0o700
     limits = Path(f"/proc/{gateway.process.pid}/limits").read_text()
     assert re.search(r"core file size +0 +0 ", limits)
+
+
+@pytest.mark.parametrize("name", [".", "audit"])
+def test_state_that_others_can_write_to_stops_the_start(gateway, name):
+    gateway.start({}).stop()
+    for mode in (0o770, 0o707, 0o1777):
+        (gateway.state_dir / name).chmod(mode)
+        assert "chmod it to 700" in gateway.cli("serve", status=1).stderr
+
+    (gateway.state_dir / name).chmod(0o755)
+    gateway.start()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory away")
+@pytest.mark.parametrize("name", [".", "audit"])
+def test_state_of_another_user_stops_the_start(gateway, name):
+    gateway.start({}).stop()
+    os.chown(gateway.state_dir / name, 12345, -1)
+
+    assert "another user (uid 12345)" in gateway.cli("serve", status=1).stderr
 
 
 def test_a_hang_up_does_not_stop_it(gateway, origins):

@@ -73,7 +73,7 @@ TEST(the_end_of_an_overlong_line_is_not_taken_for_a_record) {
 
 TEST(following_gives_whole_lines_once_and_finds_new_files) {
     struct segment live;
-    assert_true(segment_open(&live, ".", &error));
+    assert_true(segment_open(&live, ".", "abcd", SLICE(""), &error));
     struct audit_reader *reader = audit_reader_new(".");
     append(live.path, LINE("1") "{\"time\":\"x");
     check_new(reader, "1");

@@ -21,8 +21,12 @@ static void write_path(struct audit_lane *lane, const char *path) {
 }
 
 TEST(each_start_has_a_private_file_beside_one_copy_of_the_configuration) {
-    assert_true(audit_writer_close(open_writer(), &error));
-    assert_true(audit_writer_close(open_writer(), &error));
+    for (int i = 0; i < 2; i++) {
+        struct audit_writer *writer = open_writer();
+        write_path(audit_lane_new(writer), "/");
+        assert_true(audit_writer_close(writer, &error));
+    }
+    assert_true(audit_writer_close(open_writer(), &error)); // with no record, and so no file
     glob_t found;
     assert_int_equal(glob("*", 0, NULL, &found), 0);
     assert_int_equal(found.gl_pathc, 3);
@@ -112,7 +116,50 @@ TEST(a_deleted_file_is_replaced) {
     remove_files();
     write_path(lane, "/after");
     AWAIT(count_in_log("/after") == 1);
+    assert_true(file_holds("config-abcd.yaml", SLICE("workers: 1")));
     assert_true(audit_writer_close(writer, &error));
+}
+
+static void check_rotation(void (*rotate)(const char *path)) {
+    struct audit_writer *writer = open_writer();
+    struct audit_lane *lane = audit_lane_new(writer);
+    write_path(lane, "/before");
+    AWAIT(count_in_log("/before") == 1);
+    glob_t found;
+    assert_int_equal(glob("*.jsonl", 0, NULL, &found), 0);
+    rotate(found.gl_pathv[0]);
+    write_path(lane, "/after");
+    assert_true(audit_writer_close(writer, &error));
+    assert_int_equal(count_in_log("/after"), 1);
+    assert_true(!file_exists(found.gl_pathv[0]) || file_holds(found.gl_pathv[0], SLICE("")));
+    globfree(&found);
+    remove_files();
+}
+
+static void empty_it(const char *path) {
+    assert_int_equal(truncate(path, 0), 0);
+}
+
+static void move_it(const char *path) {
+    assert_int_equal(rename(path, "old"), 0);
+}
+
+static void replace_it(const char *path) {
+    move_it(path);
+    assert_true(file_write(path, SLICE(""), 0600, &error));
+}
+
+TEST(a_rotated_file_is_left_for_a_new_one) {
+    check_rotation(empty_it);
+    check_rotation(move_it);
+    check_rotation(replace_it);
+}
+
+TEST(another_configuration_with_the_same_hash_stops_the_start) {
+    assert_true(audit_writer_close(open_writer(), &error));
+    assert_null(audit_writer_open(scratch, "abcd", SLICE("workers: 2"), &error));
+    assert_non_null(strstr(error.message, "add a comment"));
+    assert_true(file_holds("config-abcd.yaml", SLICE("workers: 1")));
 }
 
 TEST(a_directory_that_cannot_be_made_stops_the_start) {
@@ -129,6 +176,8 @@ int main(void) {
         FILES_TEST(what_waits_is_bounded_and_none_of_it_is_lost),
         FILES_TEST(closing_tells_how_many_records_the_disk_never_took),
         FILES_TEST(a_deleted_file_is_replaced),
+        FILES_TEST(a_rotated_file_is_left_for_a_new_one),
+        FILES_TEST(another_configuration_with_the_same_hash_stops_the_start),
         FILES_TEST(a_directory_that_cannot_be_made_stops_the_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
