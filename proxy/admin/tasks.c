@@ -100,15 +100,22 @@ void tasks_env(struct call *call) {
     }
 }
 
-// Refuses the call if the store does not take the endings.
+// Refuses the call if the store or the audit log does not take the endings.
 static bool save_endings(struct call *call) {
     struct error error;
-    if (registry_save(call->admin->registry, &error))
-        return true;
-    error_wrap(&error, "the end has taken effect, but a restart would undo it until it is saved, "
-                       "which the gateway keeps trying");
-    call_refuse(call, PROBLEM_NO_STORE, &error);
-    return false;
+    if (!registry_save(call->admin->registry, &error)) {
+        error_wrap(&error, "the end has taken effect, but a restart would undo it until it is "
+                           "saved, which the gateway keeps trying");
+        call_refuse(call, PROBLEM_NO_STORE, &error);
+        return false;
+    }
+    if (!registry_flush_events(call->admin->registry)) {
+        error_set(&error, "the end has taken effect and is saved, but the audit log has not taken "
+                          "its event, which the gateway keeps trying");
+        call_refuse(call, PROBLEM_NO_AUDIT, &error);
+        return false;
+    }
+    return true;
 }
 
 void tasks_end(struct call *call) {

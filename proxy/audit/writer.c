@@ -14,7 +14,8 @@
 
 // The writer comes round by itself, so that handing over a record never has to wake it.
 enum {
-    ROUND_US = 50 * 1000
+    ROUND_US = 50 * 1000,
+    FLUSH_WAIT_US = 5 * 1000 * 1000,
 };
 
 struct audit_lane {
@@ -24,12 +25,14 @@ struct audit_lane {
     pthread_mutex_t lock; // guards what follows, and is never held across disk work
     struct buffer lines;
     size_t dropped; // records that there was no memory for, and that the log does not yet admit to
+    bool is_taken;  // the writer has some of its lines, which may not be in the file yet
+    pthread_cond_t round_ended;
 };
 
 struct audit_writer {
     _Atomic(struct audit_lane *) lanes;
-    atomic_bool failing;
-    sem_t stop;
+    atomic_bool failing, stopping;
+    sem_t wake;
     pthread_t thread;
 
     // These belong to the thread while it runs.
@@ -42,7 +45,9 @@ struct audit_lane *audit_lane_new(struct audit_writer *writer) {
     struct audit_lane *lane = malloc(sizeof *lane);
     if (!lane)
         return NULL;
-    *lane = (struct audit_lane){.writer = writer, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *lane = (struct audit_lane){.writer = writer,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .round_ended = PTHREAD_COND_INITIALIZER};
     while (!atomic_compare_exchange_weak(&writer->lanes, &lane->next, lane))
         continue;
     return lane;
@@ -73,6 +78,27 @@ void audit_write(struct audit_lane *lane, const struct record *record) {
     pthread_mutex_unlock(&lane->lock);
 }
 
+static struct timespec deadline_after(int64_t wait_us) {
+    int64_t due = clock_steady_us() + wait_us;
+    return (struct timespec){due / 1000000, due % 1000000 * 1000};
+}
+
+static bool has_unwritten(const struct audit_lane *lane) {
+    return buffer_length(&lane->lines) || lane->dropped || lane->is_taken;
+}
+
+bool audit_flush(struct audit_lane *lane) {
+    struct timespec deadline = deadline_after(FLUSH_WAIT_US);
+    pthread_mutex_lock(&lane->lock);
+    if (has_unwritten(lane))
+        sem_post(&lane->writer->wake);
+    for (int code = 0; code == 0 && has_unwritten(lane) && !lane->writer->failing;)
+        code = pthread_cond_clockwait(&lane->round_ended, &lane->lock, CLOCK_MONOTONIC, &deadline);
+    bool flushed = !has_unwritten(lane);
+    pthread_mutex_unlock(&lane->lock);
+    return flushed;
+}
+
 static bool admit_loss(struct buffer *lines, size_t count) {
     char detail[80];
     (void)snprintf(detail, sizeof detail, "there was no memory for %zu of the records", count);
@@ -87,6 +113,7 @@ static bool admit_loss(struct buffer *lines, size_t count) {
 static void take_batch(struct audit_writer *writer, struct audit_lane *lane) {
     assert(buffer_length(&writer->batch) == 0);
     pthread_mutex_lock(&lane->lock);
+    lane->is_taken |= buffer_length(&lane->lines) > 0;
     writer->batch = lane->lines;
     lane->lines = (struct buffer){0};
     if (lane->dropped && admit_loss(&lane->lines, lane->dropped)) {
@@ -109,9 +136,19 @@ static bool write_round(struct audit_writer *writer, struct error *error) {
 
 // False once it is time to stop.
 static bool await_round(struct audit_writer *writer) {
-    int64_t due = clock_steady_us() + ROUND_US;
-    struct timespec deadline = {due / 1000000, due % 1000000 * 1000};
-    return sem_clockwait(&writer->stop, CLOCK_MONOTONIC, &deadline) != 0;
+    struct timespec deadline = deadline_after(ROUND_US);
+    (void)sem_clockwait(&writer->wake, CLOCK_MONOTONIC, &deadline);
+    return !writer->stopping;
+}
+
+static void announce_round(struct audit_writer *writer) {
+    for (struct audit_lane *lane = writer->lanes; lane; lane = lane->next) {
+        pthread_mutex_lock(&lane->lock);
+        if (!writer->failing)
+            lane->is_taken = false;
+        pthread_cond_broadcast(&lane->round_ended);
+        pthread_mutex_unlock(&lane->lock);
+    }
 }
 
 static void *run(void *context) {
@@ -119,7 +156,9 @@ static void *run(void *context) {
     while (await_round(writer)) {
         struct error error;
         bool failing = !write_round(writer, &error);
-        if (atomic_exchange(&writer->failing, failing) == failing)
+        bool was_failing = atomic_exchange(&writer->failing, failing);
+        announce_round(writer);
+        if (failing == was_failing)
             continue;
         if (failing)
             log_message("refusing requests until the audit log takes records: %s", error.message);
@@ -134,7 +173,7 @@ static bool start_thread(struct audit_writer *writer, struct error *error) {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
-    sem_init(&writer->stop, 0, 0);
+    sem_init(&writer->wake, 0, 0);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int code = pthread_create(&writer->thread, NULL, run, writer);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -171,9 +210,10 @@ static size_t discard(struct buffer *lines) {
 bool audit_writer_close(struct audit_writer *writer, struct error *error) {
     if (!writer)
         return true;
-    sem_post(&writer->stop);
+    writer->stopping = true;
+    sem_post(&writer->wake);
     pthread_join(writer->thread, NULL);
-    sem_destroy(&writer->stop);
+    sem_destroy(&writer->wake);
     // The second round writes what the first had to admit.
     bool written = true;
     for (int round = 0; round < 2 && written; round++)
@@ -183,6 +223,7 @@ bool audit_writer_close(struct audit_writer *writer, struct error *error) {
     for (struct audit_lane *lane = writer->lanes, *next; lane; lane = next) {
         next = lane->next;
         lost += lane->dropped + discard(&lane->lines);
+        pthread_cond_destroy(&lane->round_ended);
         pthread_mutex_destroy(&lane->lock);
         free(lane);
     }

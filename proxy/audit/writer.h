@@ -1,5 +1,5 @@
 // The audit log's writing side. A thread of its own does the disk work; each other thread hands
-// it records through a lane, and never waits for the disk.
+// it records through a lane, and need never wait for the disk.
 #pragma once
 
 #include "audit/record.h"
@@ -37,3 +37,7 @@ enum audit_health audit_health(struct audit_lane *lane);
 // Takes the record whatever the health, and has it in the file well within a second if the disk
 // allows.
 void audit_write(struct audit_lane *lane, const struct record *record);
+
+// Waits until the lane's records are in the file, so a worker never calls it. False if the disk
+// refuses them or takes more than a few seconds, in which case they go on waiting.
+bool audit_flush(struct audit_lane *lane);

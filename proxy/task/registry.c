@@ -156,7 +156,14 @@ void registry_end(struct registry *registry, struct task *task, struct slice by,
     record_event(registry, "task_ended", task, by, now_ms);
 }
 
+bool registry_flush_events(struct registry *registry) {
+    return audit_flush(registry->audit);
+}
+
 bool registry_save(struct registry *registry, struct error *error) {
+    // Events go first if they can: after a crash, nothing would record an end that the store has.
+    if (list_first(&registry->unsaved))
+        audit_flush(registry->audit);
     bool saved = archive_end(&registry->archive, &registry->unsaved, error);
     if (!saved && !registry->retry_us)
         log_message("tasks have ended but that is not saved yet: %s", error->message);
@@ -274,6 +281,12 @@ enum creation registry_create(struct registry *registry, const struct task_spec 
         return creation;
     }
     record_event(registry, "task_created", made, by, now_ms);
+    if (!audit_flush(registry->audit)) {
+        registry_end(registry, made, SLICE("gateway"), now_ms);
+        error_set(error, "the audit log cannot be written, so the new task %s has been ended",
+                  made->id.data);
+        return CREATION_NO_AUDIT;
+    }
     *task = made;
     return CREATION_DONE;
 }

@@ -37,7 +37,8 @@ enum creation {
     CREATION_DONE,
 };
 
-// Makes a task, which is in the store before any client can use it.
+// Makes a task, which is in the store before any client can use it, and in the audit log before
+// its token is given out.
 MUST_USE enum creation registry_create(struct registry *registry, const struct task_spec *spec,
                                        struct slice by, int64_t now_ms, struct task **task,
                                        struct error *error);
@@ -47,6 +48,9 @@ void registry_end(struct registry *registry, struct task *task, struct slice by,
 
 // Writes to the store the endings that it lacks. After a failure, registry_expire() keeps trying.
 MUST_USE bool registry_save(struct registry *registry, struct error *error);
+
+// Waits, as audit_flush() does, until every event so far is in the audit log.
+MUST_USE bool registry_flush_events(struct registry *registry);
 
 // Ends the tasks whose time is up. The changing thread calls it a few times a second.
 void registry_expire(struct registry *registry, int64_t now_ms);

@@ -212,6 +212,32 @@ def test_creation_and_end_are_recorded_once_with_who_asked(gateway):
         assert_fields(event, by=f"uid:{os.getuid()}", tenant="acme", policy="test")
 
 
+def test_a_crash_loses_no_event_that_was_confirmed(gateway):
+    gateway.configure({"policies": {"test": {}}})
+    for command, event in [("create --policy=test --id=a", "task_created"), ("end a", "task_ended"),
+                           ("create --policy=test", "task_created"), ("end --all", "task_ended")]:
+        earlier = len(gateway.all_records())
+        gateway.start().cli("task", *command.split())
+        gateway.kill()
+        assert [record["event"] for record in gateway.all_records()[earlier:]] == [event]
+
+
+def test_a_change_whose_event_cannot_be_written_is_not_confirmed(gateway):
+    task = gateway.allow("a.test")
+    audit = gateway.state_dir / "audit"
+    audit.rename(gateway.state_dir / "moved")
+    audit.touch()
+
+    made = gateway.cli("task", "create", "--policy=test", "--id=new", status=1)
+    assert "new has been ended" in made.stderr and made.stdout == ""
+    assert "has taken effect" in gateway.cli("task", "end", task.id, status=1).stderr
+    assert listed(gateway) == []
+
+    audit.unlink()
+    events = [(record["event"], record["task"]) for record in gateway.records(3, kind="event")]
+    assert events == [("task_created", "new"), ("task_ended", "new"), ("task_ended", task.id)]
+
+
 def test_no_task_is_made_while_the_audit_log_fails(gateway):
     task = gateway.allow("a.test")
     task.record(kind="event")

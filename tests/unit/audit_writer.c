@@ -102,6 +102,23 @@ TEST(what_waits_is_bounded_and_none_of_it_is_lost) {
     assert_int_equal(count_in_log("/waiting"), count + 1);
 }
 
+TEST(a_flush_tells_whether_the_records_are_in_the_file) {
+    struct audit_writer *writer = open_writer();
+    struct audit_lane *lane = audit_lane_new(writer);
+    for (size_t count = 1; count <= 20; count++) {
+        write_path(lane, "/flushed");
+        assert_true(audit_flush(lane));
+        assert_int_equal(count_in_log("/flushed"), count);
+    }
+    limit_file_size(0);
+    write_path(lane, "/late");
+    assert_false(audit_flush(lane));
+    limit_file_size(RLIM_INFINITY);
+    AWAIT(audit_flush(lane));
+    assert_int_equal(count_in_log("/late"), 1);
+    assert_true(audit_writer_close(writer, &error));
+}
+
 TEST(closing_tells_how_many_records_the_disk_never_took) {
     struct audit_writer *writer = open_writer();
     write_path(failing_lane(writer), "/second");
@@ -174,6 +191,7 @@ int main(void) {
         FILES_TEST(every_thread_gets_all_its_records_in),
         FILES_TEST(a_full_disk_neither_tears_nor_doubles_a_line),
         FILES_TEST(what_waits_is_bounded_and_none_of_it_is_lost),
+        FILES_TEST(a_flush_tells_whether_the_records_are_in_the_file),
         FILES_TEST(closing_tells_how_many_records_the_disk_never_took),
         FILES_TEST(a_deleted_file_is_replaced),
         FILES_TEST(a_rotated_file_is_left_for_a_new_one),
