@@ -6,8 +6,10 @@
 #include "base/random.h"
 
 enum {
+    VERSION = 1,
     NONCE_SIZE = 12,
-    TAG_SIZE = SEAL_OVERHEAD - NONCE_SIZE
+    HEADER_SIZE = 1 + NONCE_SIZE,
+    TAG_SIZE = SEAL_OVERHEAD - HEADER_SIZE
 };
 
 bool seal_derive_key(struct slice material, struct seal_key *key, struct error *error) {
@@ -39,11 +41,12 @@ static bool feed(EVP_CIPHER_CTX *cipher, struct slice bytes, void *out) {
                             (int)bytes.length) == 1;
 }
 
-static bool begin(EVP_CIPHER_CTX *cipher, const struct seal_key *key, const void *nonce,
+static bool begin(EVP_CIPHER_CTX *cipher, const struct seal_key *key, const char *header,
                   struct slice owner, bool encrypt) {
+    const unsigned char *nonce = (const unsigned char *)&header[1];
     return cipher &&
            EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, key->bytes, nonce, encrypt) == 1 &&
-           feed(cipher, owner, NULL);
+           feed(cipher, (struct slice){header, 1}, NULL) && feed(cipher, owner, NULL);
 }
 
 static bool finish(EVP_CIPHER_CTX *cipher) {
@@ -54,8 +57,9 @@ static bool finish(EVP_CIPHER_CTX *cipher) {
 
 bool seal_close(const struct seal_key *key, struct slice owner, struct slice plain, char *sealed,
                 struct error *error) {
-    char *text = &sealed[NONCE_SIZE];
-    random_fill(sealed, NONCE_SIZE);
+    char *text = &sealed[HEADER_SIZE];
+    sealed[0] = VERSION;
+    random_fill(&sealed[1], NONCE_SIZE);
     EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
     bool done =
         begin(cipher, key, sealed, owner, true) && feed(cipher, plain, text) && finish(cipher) &&
@@ -66,11 +70,11 @@ bool seal_close(const struct seal_key *key, struct slice owner, struct slice pla
 
 bool seal_open(const struct seal_key *key, struct slice owner, struct slice sealed, void *plain,
                size_t size) {
-    if (sealed.length != size + SEAL_OVERHEAD)
+    if (sealed.length != size + SEAL_OVERHEAD || sealed.data[0] != VERSION)
         return false;
-    struct slice text = slice_first(slice_after(sealed, NONCE_SIZE), size);
+    struct slice text = slice_first(slice_after(sealed, HEADER_SIZE), size);
     char tag[TAG_SIZE];
-    memcpy(tag, slice_after(sealed, NONCE_SIZE + size).data, sizeof tag);
+    memcpy(tag, slice_after(sealed, HEADER_SIZE + size).data, sizeof tag);
     EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
     bool done = begin(cipher, key, sealed.data, owner, false) && feed(cipher, text, plain) &&
                 EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE, tag) == 1 &&

@@ -6,7 +6,7 @@
 
 enum {
     SEAL_MATERIAL_LEAST = 32,
-    SEAL_OVERHEAD = 12 + 16, // a nonce before the text, and a tag after it
+    SEAL_OVERHEAD = 1 + 12 + 16, // a version and a nonce before the text, and a tag after it
 };
 
 struct seal_key {

@@ -16,7 +16,7 @@ static const char *const migrations[] = {
     "BEGIN IMMEDIATE;"
     "CREATE TABLE key_check (sealed BLOB NOT NULL) STRICT;"
     "CREATE TABLE tasks (id TEXT PRIMARY KEY, policy TEXT NOT NULL, tenant TEXT NOT NULL,"
-    "    labels BLOB NOT NULL, sources BLOB NOT NULL, sealed BLOB NOT NULL,"
+    "    labels BLOB NOT NULL, sources TEXT NOT NULL, sealed BLOB NOT NULL,"
     "    created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL, ended_ms INTEGER NOT NULL"
     ") STRICT;"
     "CREATE INDEX tasks_by_end ON tasks (ended_ms);"
@@ -151,13 +151,13 @@ bool store_add_task(struct store *store, const struct stored_task *task, bool *t
                     struct error *error) {
     const char *sql = "INSERT INTO tasks (" TASK_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
     SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
-    bool added =
-        bind_text(statement, 1, task->id) && bind_text(statement, 2, task->policy) &&
-        bind_text(statement, 3, task->tenant) && bind_bytes(statement, 4, task->labels) &&
-        bind_bytes(statement, 5, task->sources) && bind_bytes(statement, 6, task->sealed) &&
-        bind_number(statement, 7, task->created_ms) &&
-        bind_number(statement, 8, task->expires_ms) && bind_number(statement, 9, task->ended_ms) &&
-        sqlite3_step(statement) == SQLITE_DONE;
+    bool added = bind_text(statement, 1, task->id) && bind_text(statement, 2, task->policy) &&
+                 bind_text(statement, 3, task->tenant) && bind_bytes(statement, 4, task->labels) &&
+                 bind_text(statement, 5, task->sources) && bind_bytes(statement, 6, task->sealed) &&
+                 bind_number(statement, 7, task->created_ms) &&
+                 bind_number(statement, 8, task->expires_ms) &&
+                 bind_number(statement, 9, task->ended_ms) &&
+                 sqlite3_step(statement) == SQLITE_DONE;
     *taken = !added && sqlite3_extended_errcode(store->database) == SQLITE_CONSTRAINT_PRIMARYKEY;
     return added || fail(store, error);
 }

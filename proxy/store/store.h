@@ -9,8 +9,9 @@ struct store;
 
 struct stored_task {
     struct slice id, policy, tenant;
-    struct slice labels, sources; // any bytes
-    struct slice sealed;          // the token and the placeholder stem
+    struct slice labels;  // any bytes
+    struct slice sources; // addresses as text, with commas between
+    struct slice sealed;  // the token and the placeholder stem
     int64_t created_ms, expires_ms;
     int64_t ended_ms; // 0 until an end is saved
 };

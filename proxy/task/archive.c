@@ -3,21 +3,12 @@
 #include <stdlib.h>
 
 #include "store/key.h"
-
-// What is sealed. Its layout is part of the store's format.
-struct stand_ins {
-    char token[TOKEN_SIZE - 1];
-    char stem[PLACEHOLDER_STEM_SIZE - 1];
-};
+#include "task/spec.h"
 
 struct reading {
     const struct archive *archive;
     struct list *tasks;
 };
-
-static void wipe(struct stand_ins *stand_ins) {
-    explicit_bzero(stand_ins, sizeof *stand_ins);
-}
 
 bool archive_open(struct archive *archive, const char *state_dir, const char *key_file,
                   struct error *error) {
@@ -31,26 +22,52 @@ void archive_close(struct archive *archive) {
     seal_wipe_key(&archive->key);
 }
 
+// The store's format: "TOKEN STEM" is sealed to "ID POLICY". None of the four has a space.
+static void format_owner(struct buffer *owner, struct slice id, struct slice policy) {
+    buffer_append(owner, id);
+    buffer_append_byte(owner, ' ');
+    buffer_append(owner, policy);
+}
+
+static bool seal_stand_ins(const struct archive *archive, const struct task *task,
+                           struct buffer *sealed, struct error *error) {
+    SCOPED(buffer_free) struct buffer owner = {0};
+    SCOPED(buffer_wipe) struct buffer plain = {0};
+    format_owner(&owner, task->id, task->policy);
+    buffer_format(&plain, "%s %s", task->token, task->stem);
+    size_t size = buffer_length(&plain) + SEAL_OVERHEAD;
+    char *room = buffer_reserve(sealed, size);
+    if (!room || owner.failed || plain.failed)
+        return error_no_memory(error);
+    buffer_commit(sealed, size);
+    return seal_close(&archive->key, buffer_slice(&owner), buffer_slice(&plain), room, error);
+}
+
+static bool format_sources(const struct task *task, struct buffer *sources, struct error *error) {
+    char text[ADDRESS_TEXT_SIZE];
+    for (size_t i = 0; i < task->source_count; i++)
+        buffer_format(sources, "%s%s", i ? "," : "", address_format(&task->sources[i], text));
+    return !sources->failed || error_no_memory(error);
+}
+
 bool archive_add(struct archive *archive, const struct task *task, bool *taken,
                  struct error *error) {
-    SCOPED(wipe) struct stand_ins plain;
-    memcpy(plain.token, task->token, sizeof plain.token);
-    memcpy(plain.stem, task->stem, sizeof plain.stem);
-    char sealed[sizeof plain + SEAL_OVERHEAD];
+    SCOPED(buffer_free) struct buffer sources = {0};
+    SCOPED(buffer_free) struct buffer sealed = {0};
+    *taken = false;
+    if (!format_sources(task, &sources, error) || !seal_stand_ins(archive, task, &sealed, error))
+        return false;
     struct stored_task row = {
         .id = task->id,
         .policy = task->policy,
         .tenant = task->tenant,
         .labels = task->labels,
-        .sources = {(const char *)task->sources, task->source_count * sizeof *task->sources},
-        .sealed = {sealed, sizeof sealed},
+        .sources = buffer_slice(&sources),
+        .sealed = buffer_slice(&sealed),
         .created_ms = task->created_ms,
         .expires_ms = task->expires_ms,
     };
-    *taken = false;
-    return seal_close(&archive->key, task->id, (struct slice){(const char *)&plain, sizeof plain},
-                      sealed, error) &&
-           store_add_task(archive->store, &row, taken, error);
+    return store_add_task(archive->store, &row, taken, error);
 }
 
 bool archive_end(struct archive *archive, struct list *tasks, struct error *error) {
@@ -72,25 +89,62 @@ bool archive_end(struct archive *archive, struct list *tasks, struct error *erro
     return saved;
 }
 
+static bool refuse_damaged(const struct archive *archive, struct slice id, struct error *error) {
+    return error_set(error, "the task %.*s in the store %s is damaged", SLICE_FORMAT(id),
+                     store_name(archive->store));
+}
+
+static bool parse_sources(struct slice text, struct address sources[TASK_SOURCES_MOST],
+                          size_t *count) {
+    for (struct slice item; slice_next(&text, ',', &item); ++*count)
+        if (*count == TASK_SOURCES_MOST || !address_parse(item, &sources[*count]))
+            return false;
+    return true;
+}
+
+// `room` is all zeroes.
+static bool copy_stand_in(char *room, size_t size, struct slice text) {
+    if (text.length == 0 || text.length >= size)
+        return false;
+    memcpy(room, text.data, text.length);
+    return true;
+}
+
+static bool open_stand_ins(const struct archive *archive, struct slice sealed, struct task *task,
+                           struct error *error) {
+    SCOPED(buffer_free) struct buffer owner = {0};
+    SCOPED(buffer_wipe) struct buffer plain = {0};
+    format_owner(&owner, task->id, task->policy);
+    size_t size = slice_after(sealed, SEAL_OVERHEAD).length;
+    char *room = buffer_reserve(&plain, size + 1);
+    if (!room || owner.failed)
+        return error_no_memory(error);
+    buffer_commit(&plain, size);
+    struct slice token, stem;
+    return (seal_open(&archive->key, buffer_slice(&owner), sealed, room, size) &&
+            slice_split(buffer_slice(&plain), ' ', &token, &stem) &&
+            copy_stand_in(task->token, sizeof task->token, token) &&
+            copy_stand_in(task->stem, sizeof task->stem, stem)) ||
+           refuse_damaged(archive, task->id, error);
+}
+
 static bool read_task(const struct stored_task *row, void *context, struct error *error) {
     const struct reading *reading = context;
-    SCOPED(wipe) struct stand_ins plain;
-    if (row->sources.length % sizeof(struct address) != 0 ||
-        !seal_open(&reading->archive->key, row->id, row->sealed, &plain, sizeof plain))
-        return error_set(error, "the task %.*s in the store %s is damaged", SLICE_FORMAT(row->id),
-                         store_name(reading->archive->store));
-    struct task *task = task_new(&(struct task_facts){
-        .id = row->id,
-        .policy = row->policy,
-        .tenant = row->tenant,
-        .labels = row->labels,
-        .sources = (const struct address *)row->sources.data,
-        .source_count = row->sources.length / sizeof(struct address),
-    });
+    struct address sources[TASK_SOURCES_MOST];
+    struct task_facts facts = {.id = row->id,
+                               .policy = row->policy,
+                               .tenant = row->tenant,
+                               .labels = row->labels,
+                               .sources = sources};
+    if (!parse_sources(row->sources, sources, &facts.source_count))
+        return refuse_damaged(reading->archive, row->id, error);
+    struct task *task = task_new(&facts);
     if (!task)
         return error_no_memory(error);
-    memcpy(task->token, plain.token, sizeof plain.token);
-    memcpy(task->stem, plain.stem, sizeof plain.stem);
+    if (!open_stand_ins(reading->archive, row->sealed, task, error)) {
+        task_release(task);
+        return false;
+    }
     task->created_ms = row->created_ms;
     task->expires_ms = row->expires_ms;
     task->ended_ms = row->ended_ms;

@@ -43,7 +43,7 @@ bool task_next_label(struct slice *labels, struct slice *name, struct slice *val
 }
 
 bool task_has_token(const struct task *task, struct slice token) {
-    return slice_equal_secretly((struct slice){task->token, TOKEN_SIZE - 1}, token);
+    return slice_equal_secretly(slice_of(task->token), token);
 }
 
 bool task_add_connection(struct task *task, uint32_t limit) {

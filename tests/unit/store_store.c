@@ -46,7 +46,7 @@ static const struct stored_task sample = {
     .policy = SLICE_INIT("coding"),
     .tenant = SLICE_INIT("o'brien\"; --"),
     .labels = SLICE_INIT("a=b\0c=d\0"),
-    .sources = SLICE_INIT("\0\0\xff"),
+    .sources = SLICE_INIT("10.0.0.7,fd00::7"),
     .sealed = SLICE_INIT("\x01\0\x02"),
     .created_ms = 1800000000000,
     .expires_ms = 1800000000001,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "store_scratch.h"
+#include "task/archive.h"
 #include "task/registry.h"
 
 enum {
@@ -211,6 +212,44 @@ TEST(a_token_moved_to_another_task_stops_the_start) {
     assert_error_has("the task b in the store");
 }
 
+static void assert_stops_the_start(const char *sql) {
+    create("a", "10.0.0.7", MINUTE_MS);
+    registry_close(registry);
+    sqlite3_close(scratch_sql(sql));
+    registry = registry_open(&options, &error);
+    assert_null(registry);
+    assert_error_has("the task a in the store");
+}
+
+TEST(a_changed_policy_stops_the_start) {
+    assert_stops_the_start("UPDATE tasks SET policy = 'admin'");
+}
+
+TEST(a_source_that_is_no_address_stops_the_start) {
+    assert_stops_the_start("UPDATE tasks SET sources = '10.0.0.7,x' WHERE sources = '10.0.0.7'");
+}
+
+TEST(a_token_of_another_length_and_every_source_come_back) {
+    struct address sources[] = {address_of("10.0.0.7"), address_of("fd00::7")};
+    struct task *task = task_new(&(struct task_facts){
+        .id = SLICE("a"), .policy = SLICE("p"), .sources = sources, .source_count = 2});
+    assert_non_null(task);
+    (void)snprintf(task->token, sizeof task->token, "short");
+    (void)snprintf(task->stem, sizeof task->stem, "stem");
+    task->expires_ms = now + MINUTE_MS;
+    struct archive archive;
+    bool taken;
+    assert_true(archive_open(&archive, scratch, NULL, &error));
+    assert_true(archive_add(&archive, task, &taken, &error));
+    archive_close(&archive);
+    task_release(task);
+
+    restart();
+    task = by_login("a", "short");
+    assert_string_equal(task->stem, "stem");
+    assert_true(by_source("10.0.0.7") == task && by_source("fd00::7") == task);
+}
+
 static atomic_bool racing;
 static atomic_uint over_limit;
 
@@ -255,6 +294,9 @@ int main(void) {
         CASE(tasks_expire_at_their_own_times_in_any_order),
         CASE(a_failing_store_makes_no_task_and_delays_no_end),
         CASE(a_token_moved_to_another_task_stops_the_start),
+        CASE(a_changed_policy_stops_the_start),
+        CASE(a_source_that_is_no_address_stops_the_start),
+        CASE(a_token_of_another_length_and_every_source_come_back),
         CASE(lookups_race_safely_with_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
