@@ -8,6 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool file_blame(const struct named_file *file, struct error *error) {
+    return file->place && error_wrap(error, "%s", file->place);
+}
+
+bool file_is_blamed(const struct named_file *file, const struct error *error) {
+    return file->place && slice_starts_with(slice_of(error->message), slice_of(file->place));
+}
+
 static bool concatenate(char path[PATH_MAX], const char *first, const char *second,
                         const char *third, struct error *error) {
     return snprintf(path, PATH_MAX, "%s%s%s", first, second, third) < PATH_MAX ||
@@ -21,6 +29,11 @@ bool file_join(char path[PATH_MAX], const char *directory, const char *name, str
 bool file_exists(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+mode_t file_mode(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? status.st_mode & ALLPERMS : 0;
 }
 
 bool file_read(const char *path, size_t most, struct buffer *contents, struct error *error) {

@@ -7,12 +7,26 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+// A file that the configuration may name. Both members are NULL if it does not.
+struct named_file {
+    const char *path;
+    const char *place; // "FILE:LINE:COLUMN: KEY"
+};
+
+// Puts the file's place, if it has one, before the error. Returns false.
+bool file_blame(const struct named_file *file, struct error *error);
+// Whether file_blame() has put this file's place before the error.
+bool file_is_blamed(const struct named_file *file, const struct error *error);
+
 // Writes "DIRECTORY/NAME" to `path`.
 MUST_USE bool file_join(char path[PATH_MAX], const char *directory, const char *name,
                         struct error *error);
 
 // False only if nothing is at `path`: a file that cannot be examined counts as there.
 bool file_exists(const char *path);
+
+// The mode of the regular file at `path`, or 0 if there is none.
+mode_t file_mode(const char *path);
 
 // Appends the file to `contents`. A file of more than `most` bytes is an error.
 MUST_USE bool file_read(const char *path, size_t most, struct buffer *contents,

@@ -39,7 +39,11 @@ int process_take_signals(struct error *error) {
 
 int process_lock_state(const char *state_dir, struct error *error) {
     char path[PATH_MAX];
-    if (!file_make_directory(state_dir, error) || !file_join(path, state_dir, "lock", error))
+    if (!file_make_directory(state_dir, error)) {
+        error_wrap(error, "cannot use state_dir");
+        return -1;
+    }
+    if (!file_join(path, state_dir, "lock", error))
         return -1;
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)

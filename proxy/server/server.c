@@ -15,6 +15,7 @@
 #include "gateway/worker.h"
 #include "net/socket.h"
 #include "server/process.h"
+#include "tls/pem.h"
 
 enum {
     EXPIRY_CHECK_MS = 200
@@ -57,13 +58,25 @@ static bool lock_state(struct server *server, struct error *error) {
     return server->lock >= 0;
 }
 
+// Read apart from the system's roots, whose faults are not the configuration's.
+static bool check_extra_roots(struct server *server, struct error *error) {
+    const struct named_file *file = &server->settings->upstream.ca_file;
+    if (!file->path)
+        return true;
+    SCOPED(certificate_list_free)
+    certificate_list *roots = pem_read_certificates(file->path, error);
+    return roots || file_blame(file, error);
+}
+
 static bool load_certificates(struct server *server, struct error *error) {
     const struct settings *settings = server->settings;
-    server->gateway.roots = tls_load_roots(settings->upstream.ca_file, error);
+    server->gateway.roots = tls_load_roots(settings->upstream.ca_file.path, error);
     if (!server->gateway.roots)
         return false;
     server->gateway.authority = server->authority =
-        authority_open(settings->ca_certificate, settings->ca_key, settings->state_dir, error);
+        settings->ca_key.path ? authority_open(&settings->ca_certificate, &settings->ca_key,
+                                               settings->state_dir, error)
+                              : authority_open(NULL, NULL, settings->state_dir, error);
     return server->authority != NULL;
 }
 
@@ -71,7 +84,7 @@ static bool export_certificates(struct server *server, struct error *error) {
     const struct settings *settings = server->settings;
     return file_join(server->ca_file, settings->state_dir, "ca.pem", error) &&
            file_join(server->ca_bundle, settings->state_dir, "ca-bundle.pem", error) &&
-           authority_export(server->authority, settings->upstream.ca_file, server->ca_file,
+           authority_export(server->authority, &settings->upstream.ca_file, server->ca_file,
                             server->ca_bundle, error);
 }
 
@@ -104,7 +117,7 @@ static bool open_audit(struct server *server, struct error *error) {
 static bool open_registry(struct server *server, struct error *error) {
     const struct settings *settings = server->settings;
     struct registry_options options = {.state_dir = settings->state_dir,
-                                       .store_key_file = settings->store_key_file,
+                                       .store_key = settings->store_key,
                                        .audit = server->events,
                                        .config_hash = settings->hash};
     server->gateway.registry = registry_open(&options, error);
@@ -187,17 +200,18 @@ static bool open_proxy(struct server *server, struct error *error) {
     return true;
 }
 
-// Start-up, in order, with what each step's failure counts as.
+// Start-up, in order, with what each step's failure counts as unless it blames a named file.
 static const struct {
     bool (*run)(struct server *server, struct error *error);
     enum server_end failure;
 } steps[] = {
-    {prepare_process, SERVER_FAILED},     {load_secrets, SERVER_MISCONFIGURED},
-    {lock_state, SERVER_FAILED},          {load_certificates, SERVER_MISCONFIGURED},
-    {export_certificates, SERVER_FAILED}, {bind_proxy, SERVER_FAILED},
-    {open_audit, SERVER_FAILED},          {open_registry, SERVER_FAILED},
-    {make_loop, SERVER_FAILED},           {make_workers, SERVER_FAILED},
-    {open_admin, SERVER_FAILED},          {open_proxy, SERVER_FAILED},
+    {prepare_process, SERVER_FAILED},   {load_secrets, SERVER_MISCONFIGURED},
+    {lock_state, SERVER_FAILED},        {check_extra_roots, SERVER_MISCONFIGURED},
+    {load_certificates, SERVER_FAILED}, {export_certificates, SERVER_FAILED},
+    {bind_proxy, SERVER_FAILED},        {open_audit, SERVER_FAILED},
+    {open_registry, SERVER_FAILED},     {make_loop, SERVER_FAILED},
+    {make_workers, SERVER_FAILED},      {open_admin, SERVER_FAILED},
+    {open_proxy, SERVER_FAILED},
 };
 
 static void stop_workers(struct server *server) {
@@ -235,6 +249,22 @@ static bool shut_down(struct server *server, struct error *error) {
     return recorded;
 }
 
+static bool blames_named_file(const struct settings *settings, const struct error *error) {
+    return file_is_blamed(&settings->ca_certificate, error) ||
+           file_is_blamed(&settings->ca_key, error) ||
+           file_is_blamed(&settings->store_key, error) ||
+           file_is_blamed(&settings->upstream.ca_file, error);
+}
+
+static void announce(const struct server *server) {
+    const struct settings *settings = server->settings;
+    char endpoint[ENDPOINT_TEXT_SIZE];
+    log_message("configuration: %s",
+                settings->file ? settings->file : "none was found, so nothing is allowed");
+    log_message("state directory: %s", settings->state_dir);
+    log_message("ready: proxy on %s", endpoint_format(&server->gateway.endpoint, endpoint));
+}
+
 enum server_end server_run(struct settings *settings, struct error *error) {
     struct server server = {.settings = settings,
                             .signals = -1,
@@ -245,11 +275,10 @@ enum server_end server_run(struct settings *settings, struct error *error) {
             struct error second;
             if (!shut_down(&server, &second))
                 log_message("%s", second.message);
-            return steps[i].failure;
+            return blames_named_file(settings, error) ? SERVER_MISCONFIGURED : steps[i].failure;
         }
     }
-    char endpoint[ENDPOINT_TEXT_SIZE];
-    log_message("ready: proxy on %s", endpoint_format(&server.gateway.endpoint, endpoint));
+    announce(&server);
     loop_run(server.loop);
     return shut_down(&server, error) ? SERVER_STOPPED : SERVER_FAILED;
 }

@@ -106,9 +106,13 @@ static bool read_private_ranges(struct reader *reader, const struct node *node, 
     return node_item_count(node) == 0 || read_ranges(reader, node, target);
 }
 
+static bool read_ca_file(struct reader *reader, const struct node *node, void *target) {
+    return read_named_file(reader, node, node->text, "upstream.ca_file", target);
+}
+
 bool read_upstream(struct reader *reader, const struct node *node, void *target) {
     static const struct key keys[] = {
-        {"ca_file", read_path, offsetof(struct settings, upstream.ca_file), EMPTY_IS_ABSENT},
+        {"ca_file", read_ca_file, offsetof(struct settings, upstream.ca_file), EMPTY_IS_ABSENT},
         {"hosts", read_fixed_hosts, offsetof(struct settings, upstream.hosts), EMPTY_IS_ABSENT},
         {"resolvers", read_resolvers, 0, EMPTY_IS_READ},
         {"private_ranges", read_private_ranges, offsetof(struct settings, upstream.private_ranges),

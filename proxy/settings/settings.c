@@ -22,15 +22,23 @@ static bool read_workers(struct reader *reader, const struct node *node, void *t
     return read_number(reader, node, MOST_WORKERS, target);
 }
 
+static bool read_ca_certificate(struct reader *reader, const struct node *node, void *target) {
+    return read_named_file(reader, node, node->text, "ca.cert", target);
+}
+
+static bool read_ca_key(struct reader *reader, const struct node *node, void *target) {
+    return read_named_file(reader, node, node->text, "ca.key", target);
+}
+
 static bool read_ca(struct reader *reader, const struct node *node, void *target) {
     static const struct key keys[] = {
-        {"cert", read_path, offsetof(struct settings, ca_certificate), EMPTY_IS_ABSENT},
-        {"key", read_path, offsetof(struct settings, ca_key), EMPTY_IS_ABSENT},
+        {"cert", read_ca_certificate, offsetof(struct settings, ca_certificate), EMPTY_IS_ABSENT},
+        {"key", read_ca_key, offsetof(struct settings, ca_key), EMPTY_IS_ABSENT},
         {0},
     };
     const struct settings *settings = target;
     return read_keys(reader, node, keys, target) &&
-           (!settings->ca_certificate == !settings->ca_key ||
+           (!settings->ca_certificate.path == !settings->ca_key.path ||
             READ_FAIL(reader, node, "ca: give both \"cert\" and \"key\", or remove \"ca\""));
 }
 
@@ -40,7 +48,7 @@ static bool read_store_key(struct reader *reader, const struct node *node, void 
         return READ_FAIL(reader, node,
                          "store_key: write file:PATH, with no space after the colon; the key "
                          "itself never goes in this file");
-    return read_path_in(reader, node, slice_trim(path), target);
+    return read_named_file(reader, node, slice_trim(path), "store_key", target);
 }
 
 static const struct key top_keys[] = {
@@ -49,7 +57,7 @@ static const struct key top_keys[] = {
     {"ca", read_ca, 0, EMPTY_IS_ABSENT},
     {"listen", read_listen, 0, EMPTY_IS_ABSENT},
     {"upstream", read_upstream, 0, EMPTY_IS_ABSENT},
-    {"store_key", read_store_key, offsetof(struct settings, store_key_file), EMPTY_IS_ABSENT},
+    {"store_key", read_store_key, offsetof(struct settings, store_key), EMPTY_IS_ABSENT},
     {"limits", read_limits, 0, EMPTY_IS_ABSENT},
     {"secrets", read_secrets, 0, EMPTY_IS_ABSENT},
     {"policies", read_policies, 0, EMPTY_IS_ABSENT},

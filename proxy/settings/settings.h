@@ -1,6 +1,7 @@
 // The configuration, checked and ready to use. Immutable once its secrets are loaded.
 #pragma once
 
+#include "base/file.h"
 #include "base/table.h"
 #include "http/limits.h"
 #include "policy/policy.h"
@@ -19,14 +20,13 @@ struct settings {
     struct slice copy; // everything that was read, to keep beside the log
     const char *state_dir;
     unsigned workers;
-    const char *ca_certificate, *ca_key;
-    const char *store_key_file;
+    struct named_file ca_certificate, ca_key, store_key;
     struct endpoint proxy; // listen.proxy; port 0 lets the system choose
     const char *advertise; // listen.advertise: "HOST:PORT" as sandboxes reach the proxy
     struct limits limits;
 
     struct {
-        const char *ca_file;
+        struct named_file ca_file;
         struct table hosts; // a canonical name to its `struct fixed_host`
         const struct endpoint *resolvers;
         size_t resolver_count;

@@ -94,6 +94,15 @@ bool read_path(struct reader *reader, const struct node *node, void *target) {
     return expect_text(reader, node, "a path") && read_path_in(reader, node, node->text, target);
 }
 
+bool read_named_file(struct reader *reader, const struct node *node, struct slice text,
+                     const char *key, struct named_file *file) {
+    if (!expect_text(reader, node, "a path") || !read_path_in(reader, node, text, &file->path))
+        return false;
+    file->place = arena_format(reader->arena, "%s:%u:%u: %s", reader->document.file,
+                               node->position.line, node->position.column, key);
+    return file->place || error_no_memory(reader->document.error);
+}
+
 bool read_name(struct reader *reader, const struct node *node, void *target) {
     struct slice name = node->text;
     bool is_plain = name.length > 0 && name.length <= NAME_LIMIT;

@@ -1,6 +1,7 @@
 // Readers of single values. The comment on each read_function is the type of its target.
 #pragma once
 
+#include "base/file.h"
 #include "settings/reader.h"
 
 read_function read_flag;     // bool
@@ -21,6 +22,10 @@ MUST_USE bool read_choice(struct reader *reader, const struct node *node, const 
 // For a path that is only a part of the node's text.
 MUST_USE bool read_path_in(struct reader *reader, const struct node *node, struct slice text,
                            const char **path);
+
+// Reads `text` as read_path_in() does, and keeps the node's place and `key` for later errors.
+MUST_USE bool read_named_file(struct reader *reader, const struct node *node, struct slice text,
+                              const char *key, struct named_file *file);
 
 // Fails with the key, the node's text and `problem`.
 bool refuse_value(struct reader *reader, const struct node *node, const char *problem);

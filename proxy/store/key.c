@@ -1,6 +1,8 @@
 #include "store/key.h"
 
-#include "base/file.h"
+#include <sys/stat.h>
+
+#include "base/log.h"
 #include "base/random.h"
 
 enum {
@@ -18,44 +20,61 @@ static bool make_key_file(const char *path, struct error *error) {
     return written;
 }
 
-static bool read_key(const char *path, struct seal_key *key, struct error *error) {
-    SCOPED(buffer_wipe) struct buffer material = {0};
-    if (!file_read(path, KEY_FILE_MOST, &material, error))
-        return error_wrap(error, "store_key");
-    return seal_derive_key(buffer_slice(&material), key, error) ||
-           error_wrap(error, "cannot use %s as store_key", path);
+// A mounted secret is often readable by all, and the key is of no use without the store.
+static bool check_mode(const char *path, struct error *error) {
+    mode_t mode = file_mode(path);
+    if (mode & S_IWOTH)
+        return error_set(error, "other users can change the key %s (mode %04o): chmod it to 600",
+                         path, mode);
+    if (mode & S_IROTH)
+        log_message("other users can read the store_key %s (mode %04o): chmod it to 600", path,
+                    mode);
+    return true;
 }
 
-static bool adopt_key(struct store *store, const char *path, struct seal_key *key,
-                      struct error *error) {
+static bool read_key(const char *path, struct seal_key *key, struct error *error) {
+    SCOPED(buffer_wipe) struct buffer material = {0};
+    return file_read(path, KEY_FILE_MOST, &material, error) &&
+           (seal_derive_key(buffer_slice(&material), key, error) ||
+            error_wrap(error, "cannot use %s as the store's key", path)) &&
+           check_mode(path, error);
+}
+
+static bool adopt_key(struct store *store, const struct seal_key *key, struct error *error) {
     char check[SEAL_OVERHEAD];
-    return read_key(path, key, error) && seal_close(key, check_owner, SLICE(""), check, error) &&
+    return seal_close(key, check_owner, SLICE(""), check, error) &&
            store_set_key_check(store, (struct slice){check, sizeof check}, error);
 }
 
 static bool refuse_key(const struct store *store, const char *path, const char *problem,
                        struct error *error) {
     return error_set(error,
-                     "the store_key %s %s: put back the key that %s was sealed with, or move that "
-                     "store away to start with no tasks",
+                     "%s %s: put back the key that %s was sealed with, or move that store away to "
+                     "start with no tasks and no memory of their IDs",
                      path, problem, store_name(store));
 }
 
-bool store_load_key(struct store *store, const char *file, const char *state_dir,
+static bool read_fitting_key(const struct store *store, const char *path, struct slice check,
+                             struct seal_key *key, struct error *error) {
+    if (!file_exists(path))
+        return refuse_key(store, path, "is missing", error);
+    char nothing;
+    return read_key(path, key, error) && (seal_open(key, check_owner, check, &nothing, 0) ||
+                                          refuse_key(store, path, "is the wrong key", error));
+}
+
+bool store_load_key(struct store *store, const struct named_file *file, const char *state_dir,
                     struct seal_key *key, struct error *error) {
     char own[PATH_MAX];
     SCOPED(buffer_free) struct buffer check = {0};
     if (!file_join(own, state_dir, "store.key", error) ||
         !store_get_key_check(store, &check, error))
         return false;
-    const char *path = file ? file : own;
-    if (buffer_length(&check) == 0)
-        return (file || file_exists(own) || make_key_file(own, error)) &&
-               adopt_key(store, path, key, error);
-    if (!file_exists(path))
-        return refuse_key(store, path, "is missing", error);
-    char nothing;
-    return read_key(path, key, error) &&
-           (seal_open(key, check_owner, buffer_slice(&check), &nothing, 0) ||
-            refuse_key(store, path, "is the wrong key", error));
+    const char *path = file->path ? file->path : own;
+    if (buffer_length(&check))
+        return read_fitting_key(store, path, buffer_slice(&check), key, error) ||
+               file_blame(file, error);
+    if (!file->path && !file_exists(own) && !make_key_file(own, error))
+        return false;
+    return read_key(path, key, error) ? adopt_key(store, key, error) : file_blame(file, error);
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "store/key.h"
 #include "task/spec.h"
 
 struct reading {
@@ -10,7 +9,7 @@ struct reading {
     struct list *tasks;
 };
 
-bool archive_open(struct archive *archive, const char *state_dir, const char *key_file,
+bool archive_open(struct archive *archive, const char *state_dir, const struct named_file *key_file,
                   struct error *error) {
     archive->store = store_open(state_dir, error);
     return archive->store &&

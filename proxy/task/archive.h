@@ -1,8 +1,7 @@
 // Tasks on their way into and out of the store, where their tokens and stems are sealed.
 #pragma once
 
-#include "store/seal.h"
-#include "store/store.h"
+#include "store/key.h"
 #include "task/task.h"
 
 struct archive {
@@ -10,9 +9,9 @@ struct archive {
     struct seal_key key;
 };
 
-// `key_file` may be NULL. Close the archive even if this fails.
-MUST_USE bool archive_open(struct archive *archive, const char *state_dir, const char *key_file,
-                           struct error *error);
+// `key_file` is as for store_load_key(). Close the archive even if this fails.
+MUST_USE bool archive_open(struct archive *archive, const char *state_dir,
+                           const struct named_file *key_file, struct error *error);
 void archive_close(struct archive *archive);
 
 // `*taken` says whether it failed because the ID was used before.

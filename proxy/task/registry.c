@@ -107,7 +107,7 @@ struct registry *registry_open(const struct registry_options *options, struct er
     list_init(&registry->live);
     list_init(&registry->unsaved);
     list_init(&registry->remembered);
-    if (archive_open(&registry->archive, options->state_dir, options->store_key_file, error) &&
+    if (archive_open(&registry->archive, options->state_dir, &options->store_key, error) &&
         load(registry, error))
         return registry;
     registry_close(registry);

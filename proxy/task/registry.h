@@ -4,6 +4,7 @@
 
 #include "audit/writer.h"
 #include "base/address.h"
+#include "base/file.h"
 #include "task/spec.h"
 
 struct registry;
@@ -16,8 +17,8 @@ enum {
 
 struct registry_options {
     const char *state_dir;
-    const char *store_key_file; // NULL for one that is made in the state directory
-    struct audit_lane *audit;   // for events
+    struct named_file store_key; // with no path, one is made in the state directory
+    struct audit_lane *audit;    // for events
     const char *config_hash;
 };
 

@@ -17,7 +17,8 @@
 #define OWN_FILE "ca-private.pem"
 
 struct authority {
-    char *certificate_file, *key_file;
+    struct named_file certificate_file, key_file;
+    char own_path[PATH_MAX];
     certificate_list *chain; // from the issuer up to what sandboxes trust
     certificate_list *sent;  // the same certificates without a root, which clients have already
     struct issuer issuer;
@@ -54,27 +55,29 @@ static bool ensure_own(const char *state_dir, char path[PATH_MAX], struct error 
 }
 
 static bool read_issuer(struct authority *authority, struct error *error) {
+    const struct named_file *certificate_file = &authority->certificate_file;
+    const struct named_file *key_file = &authority->key_file;
     SCOPED(certificate_list_free)
-    certificate_list *certificates = pem_read_certificates(authority->certificate_file, error);
-    EVP_PKEY *key = certificates ? pem_read_key(authority->key_file, error) : NULL;
-    if (!key)
-        return false;
-    authority->issuer.key = key;
-    authority->chain = chain_build(certificates, key, error);
-    if (!authority->chain)
-        return error_wrap(error, "cannot use %s with the key %s", authority->certificate_file,
-                          authority->key_file);
+    certificate_list *certificates = pem_read_certificates(certificate_file->path, error);
+    if (!certificates)
+        return file_blame(certificate_file, error);
+    authority->issuer.key = pem_read_key(key_file->path, error);
+    if (!authority->issuer.key)
+        return file_blame(key_file, error);
+    authority->chain = chain_build(certificates, authority->issuer.key, error);
+    if (!authority->chain) {
+        error_wrap(error, "cannot use %s with the key %s", certificate_file->path, key_file->path);
+        return file_blame(certificate_file, error);
+    }
     authority->issuer.certificate = sk_X509_value(authority->chain, 0);
     authority->issuer.expires = chain_expiry(authority->chain);
     return true;
 }
 
-static bool load(struct authority *authority, const char *certificate_file, const char *key_file,
-                 struct error *error) {
-    authority->certificate_file = strdup(certificate_file);
-    authority->key_file = strdup(key_file);
-    if (!authority->certificate_file || !authority->key_file)
-        return error_no_memory(error);
+static bool load(struct authority *authority, const struct named_file *certificate_file,
+                 const struct named_file *key_file, struct error *error) {
+    authority->certificate_file = *certificate_file;
+    authority->key_file = *key_file;
     if (!read_issuer(authority, error))
         return false;
     authority->leaf_key = mint_key();
@@ -85,21 +88,22 @@ static bool load(struct authority *authority, const char *certificate_file, cons
         (void)sk_X509_pop(authority->sent);
     else
         log_message("%s lacks its root certificate, without which some clients refuse the chain",
-                    certificate_file);
+                    certificate_file->path);
     ERR_clear_error();
     return true;
 }
 
 static bool load_own(struct authority *authority, const char *state_dir, struct error *error) {
-    char path[PATH_MAX];
-    return ensure_own(state_dir, path, error) &&
-           (load(authority, path, path, error) ||
+    const struct named_file own = {.path = authority->own_path};
+    return ensure_own(state_dir, authority->own_path, error) &&
+           (load(authority, &own, &own, error) ||
             error_wrap(error, "the gateway's own CA needs mending (or delete " OWN_FILE
                               " for a new one, which every sandbox must then be given)"));
 }
 
-struct authority *authority_open(const char *certificate_file, const char *key_file,
-                                 const char *state_dir, struct error *error) {
+struct authority *authority_open(const struct named_file *certificate_file,
+                                 const struct named_file *key_file, const char *state_dir,
+                                 struct error *error) {
     assert(!certificate_file == !key_file);
     struct authority *authority = calloc(1, sizeof *authority);
     if (!authority) {
@@ -120,8 +124,6 @@ void authority_free(struct authority *authority) {
     certificate_list_free(&authority->chain);
     EVP_PKEY_free(authority->issuer.key);
     EVP_PKEY_free(authority->leaf_key);
-    free(authority->certificate_file);
-    free(authority->key_file);
     free(authority);
 }
 
@@ -141,18 +143,23 @@ static bool is_same_file(const char *path, const char *other) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static bool publish(const struct authority *authority, const char *extra_roots_file,
+static bool publish(const struct authority *authority, const struct named_file *extra_roots_file,
                     const char *path, const struct buffer *text, struct error *error) {
     if (text->failed)
         return error_no_memory(error);
     if (file_holds(path, buffer_slice(text)))
         return true;
-    if (is_same_file(path, authority->certificate_file) ||
-        is_same_file(path, authority->key_file) || is_same_file(path, extra_roots_file))
-        return error_set(error,
-                         "%s is named in the configuration, but the gateway writes that file for "
-                         "sandboxes: keep yours under another name, or outside state_dir",
-                         path);
+    const struct named_file *inputs[] = {&authority->certificate_file, &authority->key_file,
+                                         extra_roots_file};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        if (!inputs[i] || !is_same_file(path, inputs[i]->path))
+            continue;
+        error_set(error,
+                  "%s is named in the configuration, but the gateway writes that file for "
+                  "sandboxes: keep yours under another name, or outside state_dir",
+                  path);
+        return file_blame(inputs[i], error);
+    }
     return file_write(path, buffer_slice(text), 0644, error);
 }
 
@@ -170,7 +177,7 @@ static bool append_roots(struct buffer *bundle, const char *extra_roots_file, st
     return !system_file || file_read(system_file, PEM_FILE_LIMIT, bundle, error);
 }
 
-bool authority_export(const struct authority *authority, const char *extra_roots_file,
+bool authority_export(const struct authority *authority, const struct named_file *extra_roots_file,
                       const char *ca_file, const char *bundle_file, struct error *error) {
     SCOPED(buffer_free) struct buffer text = {0};
     pem_append_certificate(&text, anchor_of(authority));
@@ -179,6 +186,6 @@ bool authority_export(const struct authority *authority, const char *extra_roots
         return false;
     if (changes)
         log_message("the CA has changed: sandboxes must be given the new %s", ca_file);
-    return append_roots(&text, extra_roots_file, error) &&
+    return append_roots(&text, extra_roots_file ? extra_roots_file->path : NULL, error) &&
            publish(authority, extra_roots_file, bundle_file, &text, error);
 }

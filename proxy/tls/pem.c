@@ -68,10 +68,10 @@ certificate_list *pem_read_certificates(const char *path, struct error *error) {
 }
 
 EVP_PKEY *pem_read_key(const char *path, struct error *error) {
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & S_IRWXO) {
+    mode_t mode = file_mode(path);
+    if (mode & S_IRWXO) {
         error_set(error, "the key %s is open to other users (mode %04o): chmod it to 600", path,
-                  status.st_mode & ALLPERMS);
+                  mode);
         return NULL;
     }
     SCOPED(buffer_wipe) struct buffer contents = {0};

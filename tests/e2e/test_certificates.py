@@ -1,5 +1,6 @@
 """The gateway's CA, the leaves that it shows to clients, and what it demands of upstreams."""
 
+import re
 import shlex
 import ssl
 
@@ -45,9 +46,9 @@ def exported(gateway):
 
 def start_error(gateway, **config):
     gateway.configure(config)
-    done = gateway.cli("serve", status=None)
-    assert done.returncode in (1, 2), done.stderr
-    return done.stderr
+    said = gateway.cli("serve", status=2).stderr
+    assert re.search(r"^.*/tollhouse.yaml:\d+:\d+: (ca.cert|ca.key|upstream.ca_file): ", said, re.M)
+    return said
 
 
 @pytest.mark.parametrize("name, address", [
@@ -89,7 +90,7 @@ def test_a_damaged_ca_is_not_replaced(gateway):
     damaged = private.read_bytes()[:-100]
     private.write_bytes(damaged)
 
-    assert "ca-private.pem is damaged" in start_error(gateway)
+    assert "ca-private.pem is damaged" in gateway.cli("serve", status=1).stderr
     assert private.read_bytes() == damaged
 
 

@@ -1,5 +1,6 @@
 """A bad configuration stops the start, with its place and its fix."""
 
+import os
 import re
 
 import pytest
@@ -40,6 +41,42 @@ def test_a_mistake_stops_the_start(gateway, text, place, advice):
 
     assert line.startswith(f"{gateway.config_file}:{place}: ")
     assert advice in line
+
+
+@pytest.mark.parametrize("text, place, complaint", [
+    ("ca: {cert: absent, key: ca.key}", "1:12: ca.cert", "No such file"),
+    ("ca: {cert: ca.pem, key: absent}", "1:25: ca.key", "No such file"),
+    ("ca: {cert: ca.pem, key: short}", "1:25: ca.key", "has no private key"),
+    ("upstream: {ca_file: absent}", "1:21: upstream.ca_file", "No such file"),
+    ("upstream: {ca_file: short}", "1:21: upstream.ca_file", "has no certificate"),
+    ("store_key: file:absent", "1:12: store_key", "No such file"),
+    ("store_key: file:short", "1:12: store_key", "32 or more"),
+])
+def test_a_file_that_cannot_be_used_is_blamed_on_its_key(gateway, pki, text, place, complaint):
+    for name, content in [("ca.pem", pki.cert_file.read_text()), ("short", "x"),
+                          ("ca.key", pki.key_file.read_text())]:
+        (gateway.directory / name).touch(mode=0o600)
+        (gateway.directory / name).write_text(content)
+    gateway.configure(text)
+
+    [line] = gateway.cli("serve", status=2).stderr.splitlines()
+
+    assert line.startswith(f"{gateway.config_file}:{place}: ") and complaint in line
+    assert list(gateway.state_dir.glob("audit/*.jsonl")) == []
+
+
+def test_a_store_key_that_others_can_read_warns_and_one_they_can_change_stops_the_start(gateway):
+    key = gateway.directory / "my.key"
+    key.write_bytes(os.urandom(32))
+    key.chmod(0o640)
+    assert "other users" not in gateway.start("store_key: file:my.key").log
+
+    key.chmod(0o644)
+    assert "other users can read the store_key" in gateway.restart().log
+
+    gateway.stop()
+    key.chmod(0o646)
+    assert ":1:12: store_key: other users can change" in gateway.cli("serve", status=2).stderr
 
 
 def test_a_value_that_would_split_a_field_stops_the_start_unseen(gateway):

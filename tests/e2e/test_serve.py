@@ -24,6 +24,13 @@ def test_ipv6_works_on_both_sides(gateway, origins, listener, reached):
     assert record["client"].rsplit(":", 1)[0].strip("[]") == reached
 
 
+def test_a_start_says_what_it_uses(gateway):
+    assert gateway.start({}).log.splitlines() == [
+        f"tollhouse: configuration: {gateway.config_file}",
+        f"tollhouse: state directory: {gateway.state_dir}",
+        f"tollhouse: ready: proxy on 127.0.0.1:{gateway.address[1]}"]
+
+
 def test_a_port_that_is_taken_stops_the_start_and_is_named(gateway):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         endpoint = f"127.0.0.1:{taken.getsockname()[1]}"

@@ -297,8 +297,9 @@ def test_a_wrong_or_missing_store_key_stops_the_start_and_loses_nothing(gateway,
         key_file.unlink()
         if content:
             key_file.write_bytes(content)
-        done = gateway.cli("serve", status=None)
-        assert done.returncode != 0 and complaint in done.stderr and "my.key" in done.stderr
+        said = gateway.cli("serve", status=2).stderr.splitlines()[-1]
+        assert said.startswith(f"{gateway.config_file}:") and ": store_key: " in said
+        assert complaint in said and "my.key" in said
 
     key_file.write_bytes(key)
     gateway.start()

@@ -102,12 +102,12 @@ TEST(the_gateways_own_keys_are_read) {
     assert_slice_equal(settings->copy, text);
     assert_string_equal(settings->state_dir, scratch_path("state"));
     assert_int_equal(settings->workers, 3);
-    assert_string_equal(settings->ca_certificate, "/c.pem");
-    assert_string_equal(settings->ca_key, "/home/someone/c.key");
-    assert_string_equal(settings->store_key_file, scratch_path("store.key"));
+    assert_string_equal(settings->ca_certificate.path, "/c.pem");
+    assert_string_equal(settings->ca_key.path, "/home/someone/c.key");
+    assert_string_equal(settings->store_key.path, scratch_path("store.key"));
     assert_endpoint(&settings->proxy, "[::1]:0");
     assert_string_equal(settings->advertise, "gateway.test:80");
-    assert_string_equal(settings->upstream.ca_file, scratch_path("roots.pem"));
+    assert_string_equal(settings->upstream.ca_file.path, scratch_path("roots.pem"));
     assert_int_equal(settings->upstream.resolver_count, 2);
     assert_endpoint(&settings->upstream.resolvers[0], "10.0.0.2:53");
     assert_endpoint(&settings->upstream.resolvers[1], "[fd00::2]:54");

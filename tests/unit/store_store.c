@@ -107,9 +107,14 @@ TEST(endings_are_saved_together_or_not_at_all) {
     assert_tasks(0, "a:1 b:2 ");
 }
 
+static bool load_key(const char *path, struct seal_key *key) {
+    struct named_file file = {path, path ? "t.yaml:1:1: store_key" : NULL};
+    return store_load_key(store, &file, scratch, key, &error);
+}
+
 TEST(every_file_is_private) {
     struct seal_key key;
-    assert_true(store_load_key(store, NULL, scratch, &key, &error));
+    assert_true(load_key(NULL, &key));
     const char *names[] = {"store.db", "store.db-wal", "store.db-shm", "store.key"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct stat status;
@@ -144,28 +149,28 @@ TEST(a_file_that_is_no_database_is_refused) {
 TEST(only_the_first_key_fits) {
     struct seal_key first, again;
     SCOPED(buffer_free) struct buffer material = {0};
-    assert_true(store_load_key(store, NULL, scratch, &first, &error));
+    assert_true(load_key(NULL, &first));
     assert_true(file_read(scratch_path("store.key"), 100, &material, &error));
     reopen();
 
     assert_int_equal(remove(scratch_path("store.key")), 0);
-    assert_false(store_load_key(store, NULL, scratch, &again, &error));
+    assert_false(load_key(NULL, &again));
     assert_error_has("store.key is missing");
     assert_false(file_exists(scratch_path("store.key")));
 
     const char *moved = scratch_path("moved.key");
     assert_true(file_write(moved, SLICE("0123456789abcdef0123456789abcdef"), 0600, &error));
-    assert_false(store_load_key(store, moved, scratch, &again, &error));
+    assert_false(load_key(moved, &again));
     assert_error_has("moved.key is the wrong key");
 
     assert_true(file_write(moved, buffer_slice(&material), 0600, &error));
-    assert_true(store_load_key(store, moved, scratch, &again, &error));
+    assert_true(load_key(moved, &again));
     assert_memory_equal(&first, &again, sizeof first);
 }
 
 TEST(a_named_key_is_never_made_up) {
     struct seal_key key;
-    assert_false(store_load_key(store, scratch_path("own.key"), scratch, &key, &error));
+    assert_false(load_key(scratch_path("own.key"), &key));
     assert_error_has("store_key: cannot open");
     assert_false(file_exists(scratch_path("own.key")) || file_exists(scratch_path("store.key")));
 }

@@ -239,7 +239,7 @@ TEST(a_token_of_another_length_and_every_source_come_back) {
     task->expires_ms = now + MINUTE_MS;
     struct archive archive;
     bool taken;
-    assert_true(archive_open(&archive, scratch, NULL, &error));
+    assert_true(archive_open(&archive, scratch, &options.store_key, &error));
     assert_true(archive_add(&archive, task, &taken, &error));
     archive_close(&archive);
     task_release(task);
