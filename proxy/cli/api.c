@@ -107,7 +107,7 @@ enum status api_call(const struct invocation *invocation, const char *method, st
                      const json_t *body, json_t **answer) {
     struct error error;
     char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
-    struct transfer transfer = {.state_dir = invocation->settings->state_dir,
+    struct transfer transfer = {.state_dir = invocation->state_dir,
                                 .method = method,
                                 .target = buffer_string(target),
                                 .body = text};

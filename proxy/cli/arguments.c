@@ -13,6 +13,10 @@ enum {
 static const struct command_option option_json = {.name = "json", .help = "print JSON"};
 static const struct command_option option_config = {
     .name = "config", .value = "FILE", .help = "the configuration file"};
+static const struct command_option option_state_dir = {
+    .name = "state-dir",
+    .value = "DIR",
+    .help = "the gateway's state_dir; no configuration is read"};
 static const struct command_option option_help = {.name = "help", .help = "print this help"};
 static const struct command_option option_version = {.name = "version",
                                                      .help = "print the version"};
@@ -34,6 +38,8 @@ size_t arguments_options(const struct command *command,
     if (command->json || command->subcommands)
         options[count++] = &option_json;
     options[count++] = &option_config;
+    if (!command->needs_settings)
+        options[count++] = &option_state_dir;
     options[count++] = &option_help;
     if (command->subcommands)
         options[count++] = &option_version;
@@ -151,6 +157,9 @@ static bool check_complete(const struct command *command, const struct invocatio
     }
     if (invocation->json && !command->json)
         return error_set(error, "this command has no --json");
+    if (command->needs_settings && invocation_option(invocation, "state-dir"))
+        return error_set(error,
+                         "this command has no --state-dir: set state_dir in the configuration");
     if (command->operand && command->operand[0] != '[' && !invocation->operand)
         return error_set(error, "%s is missing", command->operand);
     for (size_t i = 0; i < COMMAND_OPTIONS_MOST; i++) {

@@ -120,7 +120,7 @@ static void show_new(struct view *view, struct audit_reader *reader) {
 static enum status run(const struct invocation *invocation) {
     struct error error;
     char directory[PATH_MAX];
-    if (!file_join(directory, invocation->settings->state_dir, "audit", &error))
+    if (!file_join(directory, invocation->state_dir, "audit", &error))
         return command_fail("%s", error.message);
     struct audit_reader *reader = audit_reader_new(directory);
     if (!reader)

@@ -26,7 +26,7 @@ static enum status run(const struct invocation *invocation) {
     struct error error;
     char path[PATH_MAX];
     const char *name = invocation_option(invocation, "bundle") ? "ca-bundle.pem" : "ca.pem";
-    if (!file_join(path, invocation->settings->state_dir, name, &error))
+    if (!file_join(path, invocation->state_dir, name, &error))
         return command_fail("%s", error.message);
     if (!file_exists(path))
         return command_fail("there is no %s: the gateway has never started with this state "

@@ -45,6 +45,13 @@ enum status command_misconfigured(const struct error *error) {
     return STATUS_USAGE;
 }
 
+enum status command_flush(enum status status) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    clearerr(stdout); // so that it is said once
+    return command_fail("cannot write the output: %s", strerror(errno));
+}
+
 const char *invocation_next(const struct invocation *invocation, const char *name, size_t *cursor) {
     while (*cursor < invocation->given_count) {
         const struct given_option *given = &invocation->given[(*cursor)++];
@@ -58,7 +65,33 @@ const char *invocation_option(const struct invocation *invocation, const char *n
     return invocation_next(invocation, name, &(size_t){0});
 }
 
-static enum status perform(const struct command *command, struct invocation *invocation) {
+static enum status run_with_settings(const struct command *command, struct invocation invocation) {
+    struct error error;
+    invocation.settings = settings_load(invocation_option(&invocation, "config"), &error);
+    if (!invocation.settings)
+        return command_misconfigured(&error);
+    enum status status = command->run(&invocation);
+    settings_free(invocation.settings);
+    return status;
+}
+
+// A gateway runs on while its file is being edited, and its tasks must stay within reach.
+static enum status run_with_state_dir(const struct command *command, struct invocation invocation) {
+    struct error error;
+    char found[PATH_MAX];
+    const char *given = invocation_option(&invocation, "state-dir");
+    if (!given &&
+        !settings_find_state_dir(invocation_option(&invocation, "config"), found, &error)) {
+        enum status status = command_misconfigured(&error);
+        fputs("This command needs only state_dir: give --state-dir DIR to do without the file.\n",
+              stderr);
+        return status;
+    }
+    invocation.state_dir = given ? given : found;
+    return command->run(&invocation);
+}
+
+static enum status perform(const struct command *command, const struct invocation *invocation) {
     if (invocation_option(invocation, "help")) {
         help_print(command, invocation->path);
         return STATUS_OK;
@@ -68,13 +101,7 @@ static enum status perform(const struct command *command, struct invocation *inv
                               : "tollhouse " TOLLHOUSE_VERSION);
         return STATUS_OK;
     }
-    struct error error;
-    invocation->settings = settings_load(invocation_option(invocation, "config"), &error);
-    if (!invocation->settings)
-        return command_misconfigured(&error);
-    enum status status = command->run(invocation);
-    settings_free(invocation->settings);
-    return status;
+    return (command->needs_settings ? run_with_settings : run_with_state_dir)(command, *invocation);
 }
 
 enum status command_run(const struct command *root, int argc, char **argv) {
@@ -87,7 +114,5 @@ enum status command_run(const struct command *root, int argc, char **argv) {
                              ? perform(command, &invocation)
                              : command_misused(&invocation, "%s", error.message);
     free(invocation.given);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return command_fail("cannot write the output: %s", strerror(errno));
-    return status;
+    return command_flush(status);
 }

@@ -33,7 +33,8 @@ struct command {
     const struct command *const *subcommands; // ends with NULL
     const char *operand;                      // "ID", "[ID]" if it is optional, or NULL
     struct command_option options[COMMAND_OPTIONS_MOST];
-    bool json; // takes --json
+    bool json;           // takes --json
+    bool needs_settings; // otherwise it needs only the state directory, and takes --state-dir
     // Standard output is flushed and checked afterwards.
     enum status (*run)(const struct invocation *invocation);
 };
@@ -46,14 +47,15 @@ struct given_option {
 // A command line that has been checked against its command.
 struct invocation {
     char path[COMMAND_PATH_SIZE]; // "tollhouse task create"
-    struct settings *settings;    // without the secrets' values
+    struct settings *settings;    // if the command needs them; without the secrets' values
+    const char *state_dir;        // if it does not
     const char *operand;          // or NULL
     bool json;
     struct given_option *given;
     size_t given_count;
 };
 
-// Finds the command under `root` that the arguments name, loads the settings and runs it.
+// Finds the command under `root` that the arguments name, loads what it needs and runs it.
 enum status command_run(const struct command *root, int argc, char **argv);
 
 // The option's value, "" for a flag, or NULL if it was not given.
@@ -69,3 +71,6 @@ PRINTF_LIKE(2)
 enum status command_misused(const struct invocation *invocation, const char *format, ...);
 // STATUS_USAGE. There is no prefix, so that an editor can jump to the message's FILE:LINE:COLUMN.
 enum status command_misconfigured(const struct error *error);
+
+// Returns `status` if standard output has taken everything, and otherwise fails.
+enum status command_flush(enum status status);

@@ -14,5 +14,6 @@ const struct command command_serve = {
     .summary = "Run the gateway",
     .details = "It stays in the foreground until SIGTERM or SIGINT. The first start makes the\n"
                "state directory, the certificate authority and the task store.",
+    .needs_settings = true,
     .run = run,
 };

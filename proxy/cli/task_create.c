@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "cli/api.h"
 #include "cli/commands.h"
 #include "cli/print.h"
@@ -37,6 +39,18 @@ static bool fill_body(json_t *body, const struct invocation *invocation, struct 
     return true;
 }
 
+// The task lives whether or not its output arrives, so a failure must not leave it nameless.
+static enum status hand_over(const struct invocation *invocation, const json_t *task) {
+    (void)signal(SIGPIPE, SIG_IGN);
+    enum status status =
+        invocation->json ? print_json(task) : print_exports(json_object_get(task, "env"));
+    if (command_flush(status) == STATUS_OK)
+        return STATUS_OK;
+    return command_fail("the task %s was made all the same: `task env` prints it again, and `task "
+                        "end` ends it",
+                        json_string_value(json_object_get(task, "id")));
+}
+
 static enum status run(const struct invocation *invocation) {
     struct error error;
     json_auto_t *body = json_pack("{s[] s{}}", "sources", "labels");
@@ -48,9 +62,7 @@ static enum status run(const struct invocation *invocation) {
     buffer_append(&target, SLICE("/v1/tasks"));
     json_auto_t *answer = NULL;
     enum status status = api_call(invocation, "POST", &target, body, &answer);
-    if (status != STATUS_OK)
-        return status;
-    return invocation->json ? print_json(answer) : print_exports(json_object_get(answer, "env"));
+    return status == STATUS_OK ? hand_over(invocation, answer) : status;
 }
 
 const struct command command_task_create = {

@@ -36,6 +36,10 @@ static bool is_merge(const struct node *key) {
     return slice_equal(key->text, SLICE("<<"));
 }
 
+static bool matters(const struct document *document, const struct node *key) {
+    return !document->only_key || slice_equal(key->text, slice_of(document->only_key));
+}
+
 static bool refuse_duplicate(struct document *document, const struct node *key,
                              const struct node *first) {
     return document_fail(
@@ -75,9 +79,9 @@ static bool count_merged(struct document *document, const struct node *sources, 
 static bool add_own(struct document *document, struct pairs *pairs, const struct node *mapping) {
     for (size_t i = 0; i < mapping->count; i++) {
         const struct node *key = node_key(mapping, i), *first = pairs_find(pairs, key->text);
-        if (first)
+        if (first && matters(document, key))
             return refuse_duplicate(document, key, first);
-        if (!is_merge(key) && !pairs_add(pairs, mapping, i))
+        if (!first && !is_merge(key) && !pairs_add(pairs, mapping, i))
             return error_no_memory(document->error);
     }
     return true;
@@ -90,6 +94,7 @@ static bool merge_pair(struct document *document, struct pairs *pairs, const str
     if (!winner)
         return pairs_add(pairs, source, index) || error_no_memory(document->error);
     return winner[1].kind != NODE_EMPTY || node_item_count(node_value(source, index)) == 0 ||
+           !matters(document, key) ||
            document_fail(document, winner->position,
                          "the empty key \"%.*s\" hides the one that << merges from line %u; remove "
                          "it to inherit that, or give it a value, such as [] for an empty list",

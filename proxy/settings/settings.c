@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/spelling.h"
 #include "base/units.h"
 #include "settings/places.h"
 #include "settings/sections.h"
@@ -108,9 +109,25 @@ static void reader_free(struct reader *reader) {
     table_free(&reader->secrets);
 }
 
-static bool load_file(struct settings *settings, const char *file, struct error *error) {
+// A near miss is read too, and so refused: the default directory could be another gateway's.
+static bool read_one_key(struct reader *reader, const struct node *root,
+                         struct settings *settings) {
+    if (!expect_mapping(reader, root, reader->document.only_key))
+        return false;
+    for (size_t i = 0; i < root->count; i++) {
+        const struct node pair = {.kind = NODE_MAPPING, .children = node_key(root, i), .count = 1};
+        struct spelling spelling = {.typed = node_key(root, i)->text};
+        spelling_consider(&spelling, reader->document.only_key);
+        if (spelling.nearest && !read_keys(reader, &pair, top_keys, settings))
+            return false;
+    }
+    return true;
+}
+
+static bool load_file(struct settings *settings, const char *file, const char *only_key,
+                      struct error *error) {
     SCOPED(reader_free)
-    struct reader reader = {.document = {.file = file, .error = error},
+    struct reader reader = {.document = {.file = file, .only_key = only_key, .error = error},
                             .arena = &settings->arena,
                             .key = "the configuration"};
     SCOPED(buffer_free) struct buffer text = {0};
@@ -122,7 +139,8 @@ static bool load_file(struct settings *settings, const char *file, struct error 
     if (!reader.directory)
         return false;
     if (!node_parse(&reader.document, buffer_slice(&text), limits, &root) ||
-        !read_keys(&reader, &root, top_keys, settings))
+        !(only_key ? read_one_key(&reader, &root, settings)
+                   : read_keys(&reader, &root, top_keys, settings)))
         return syntax_mention_lookalikes(&reader.document, buffer_slice(&text));
     settings->file = arena_format(&settings->arena, "%s/%s", reader.directory, basename(file));
     settings->copy =
@@ -139,11 +157,12 @@ static bool set_hash(struct settings *settings, struct error *error) {
     return true;
 }
 
-static bool load(struct settings *settings, const char *named, struct error *error) {
+static bool load(struct settings *settings, const char *named, const char *only_key,
+                 struct error *error) {
     const char *file = NULL;
     set_defaults(settings);
     if (!places_find_file(named, &settings->arena, &file, error) ||
-        (file && !load_file(settings, file, error)))
+        (file && !load_file(settings, file, only_key, error)))
         return false;
     if (!settings->state_dir)
         settings->state_dir = places_state_dir(settings->file, &settings->arena, error);
@@ -156,10 +175,19 @@ struct settings *settings_load(const char *file, struct error *error) {
         error_no_memory(error);
         return NULL;
     }
-    if (load(settings, file, error))
+    if (load(settings, file, NULL, error))
         return settings;
     settings_free(settings);
     return NULL;
+}
+
+bool settings_find_state_dir(const char *file, char state_dir[PATH_MAX], struct error *error) {
+    struct settings settings = {0};
+    bool found = load(&settings, file, "state_dir", error) &&
+                 (snprintf(state_dir, PATH_MAX, "%s", settings.state_dir) < PATH_MAX ||
+                  error_set(error, "the path of state_dir is too long"));
+    arena_free(&settings.arena);
+    return found;
 }
 
 bool settings_load_secrets(struct settings *settings, struct error *error) {

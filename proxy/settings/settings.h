@@ -44,6 +44,11 @@ struct settings {
 // The error is "FILE:LINE:COLUMN: message", with the likely fix.
 MUST_USE struct settings *settings_load(const char *file, struct error *error);
 
+// Finds the file as settings_load() does, and reads only `state_dir`, whatever is wrong with other
+// keys. The YAML must parse.
+MUST_USE bool settings_find_state_dir(const char *file, char state_dir[PATH_MAX],
+                                      struct error *error);
+
 // Reads every secret's value. The error has the place of the secret's `from`.
 MUST_USE bool settings_load_secrets(struct settings *settings, struct error *error);
 

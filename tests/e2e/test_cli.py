@@ -1,6 +1,7 @@
 """The command line: usage, output and exit statuses."""
 
 import json
+import os
 import re
 import stat
 import subprocess
@@ -54,6 +55,7 @@ def test_the_top_level_names_every_command_and_the_version(gateway):
     ("task end a --all", "give either"),
     ("task end --all --tenant t", "give either"),
     ("task end --al", "unknown option --al"),
+    ("--state-dir x serve", "no --state-dir"),
     ("--json serve", "no --json"),
 ])
 def test_bad_usage(gateway, arguments, complaint):
@@ -80,10 +82,29 @@ def test_a_task_that_is_asked_for_badly_is_not_made(running):
     assert running.cli_json("task", "list") == []
 
 
-@pytest.mark.parametrize("command", ["serve", "task list", "ca"])
-def test_a_bad_configuration_is_reported_by_its_place(gateway, command):
-    gateway.config_file.write_text("workers: 1\npolices: {}\n")
-    assert gateway.cli(*command.split(), status=2).stderr.startswith(f"{gateway.config_file}:2:1: ")
+@pytest.mark.parametrize("mistake", ["polices: {}", "workers: 0", "policies: {a: {}, a: {}}",
+                                     "policies: {a: {<<: {deny: a.test}, deny: }}"])
+def test_a_mistake_under_another_key_stops_only_serve(running, mistake):
+    task = running.create_task()
+    running.config_file.write_text(f"{mistake}\nstate_dir: state\n")
+
+    assert running.cli("serve", status=2).stderr.startswith(f"{running.config_file}:1:")
+    running.cli("ca")
+    running.cli("task", "end", task.id)
+    assert "task_ended" in running.cli("audit", "show").stdout
+
+
+@pytest.mark.parametrize("text", ["state_dir: [", "state_dri: state", "state_dir: [a]", "- a",
+                                  "{state_dir: state, state_dir: other}"])
+def test_a_file_that_hides_the_state_directory_can_be_done_without(running, text):
+    task = running.create_task()
+    running.config_file.write_text(text)
+
+    said = running.cli("task", "end", task.id, status=2).stderr
+    assert said.startswith(f"{running.config_file}:") and "--state-dir DIR" in said
+    running.cli("task", "end", task.id, "--state-dir", running.state_dir)
+    shown = running.cli("--state-dir=state", "audit", "show", cwd=running.directory)
+    assert "task_ended" in shown.stdout
 
 
 def test_common_options_go_before_or_after_the_command(running):
@@ -209,3 +230,16 @@ def test_output_that_cannot_be_written_is_a_failure(gateway):
         done = subprocess.run([gateway.binary, "--version"], stdout=full, stderr=subprocess.PIPE,
                               timeout=PATIENCE)
     assert done.returncode == 1 and b"cannot write" in done.stderr
+
+
+def test_a_task_whose_output_is_lost_is_named(running):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open("/dev/full", "wb") as full, open(writing, "wb") as closed:
+        for output in (full, closed):
+            done = subprocess.run(
+                [running.binary, "task", "create", "--policy=test", "-c", running.config_file],
+                stdout=output, stderr=subprocess.PIPE, timeout=PATIENCE, text=True)
+            newest = running.cli_json("task", "list")[-1]
+            assert done.returncode == 1 and done.stderr.count("cannot write") == 1
+            assert f"the task {newest['id']} was made" in done.stderr

@@ -130,6 +130,8 @@ def test_the_manuals_examples_are_valid(gateway, page):
     examples = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL)
     assert examples
 
+    gateway.state_dir.touch()  # so that a start gets past reading the file, and not much further
     for example in examples:
         gateway.configure(example)
-        gateway.cli("audit", "show")  # reads the file, and no secret's value
+        said = gateway.cli("serve", status=None).stderr
+        assert re.search(r'state is not a directory|:\d+: secret "', said)
