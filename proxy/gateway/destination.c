@@ -6,7 +6,11 @@ static enum step refuse_authority(struct exchange *exchange, struct slice author
     // What comes before an @ is a password, which has no place in a record.
     if (slice_contains(authority, '@'))
         return exchange_refuse(exchange, REASON_BAD_REQUEST, "a URL or Host cannot hold a login");
-    return exchange_refuse(exchange, REASON_BAD_REQUEST, "\"%.*s\" is not a valid host: %s",
+    struct slice rest; // a password with a slash in it looks like a port
+    if (!slice_starts_with(authority, SLICE("[")))
+        slice_split(authority, ':', &authority, &rest);
+    return exchange_refuse(exchange, REASON_BAD_REQUEST,
+                           "the destination \"%.*s\" is not valid: %s",
                            SLICE_FORMAT(slice_first(authority, DESTINATION_TEXT_SIZE)), problem);
 }
 

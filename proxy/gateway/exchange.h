@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gateway/client.h"
+#include "http/override.h"
 #include "secret/credentials.h"
 
 // What an exchange has turned out to be. A CONNECT is a tunnel until the judge says which way.
@@ -40,7 +41,7 @@ struct exchange {
     bool uses_tls;
     struct path path;
     struct question question;
-    struct slice method_override;
+    struct method_override override;
 
     // What was decided:
     struct verdict verdict;

@@ -1,44 +1,9 @@
 // Puts an exchange's questions to the policy.
 #include "gateway/stages.h"
 
-// Many servers act on these in place of the method, so a rule must hold for both.
-static bool is_method_override(struct slice name) {
-    static const struct slice names[] = {
-        SLICE_INIT("X-HTTP-Method-Override"),
-        SLICE_INIT("X-HTTP-Method"),
-        SLICE_INIT("X-Method-Override"),
-    };
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (http_names_alike(name, names[i]))
-            return true;
-    return false;
-}
-
-static enum step find_method_override(struct exchange *exchange) {
-    const struct head *request = &exchange->request;
-    for (size_t i = 0; i < request->field_count; i++) {
-        struct slice method = request->fields[i].value;
-        if (!is_method_override(request->fields[i].name) || method.length == 0)
-            continue;
-        if (!http_is_token(method) ||
-            (exchange->method_override.length && !slice_equal(exchange->method_override, method)))
-            return exchange_refuse(exchange, REASON_BAD_REQUEST,
-                                   "the fields that override the method do not name one method");
-        exchange->method_override = method;
-    }
-    return STEP_NEXT;
-}
-
-static struct question overridden_question(const struct exchange *exchange) {
-    struct question question = exchange->question;
-    question.method = exchange->method_override;
-    return question;
-}
-
-static enum step refuse_by_verdict(struct exchange *exchange, const struct question *question,
-                                   const struct address *address) {
+static enum step refuse_by_verdict(struct exchange *exchange, const struct address *address) {
     SCOPED(buffer_free) struct buffer detail = {0};
-    judge_explain(&detail, exchange->policy, question, &exchange->verdict, address);
+    judge_explain(&detail, exchange->policy, &exchange->question, &exchange->verdict, address);
     enum reason reason = exchange->verdict.reason ? exchange->verdict.reason : REASON_NOT_ALLOWED;
     return exchange_refuse(exchange, reason, "%.*s", SLICE_FORMAT(buffer_slice(&detail)));
 }
@@ -54,22 +19,14 @@ enum step stage_judge(struct exchange *exchange) {
         .now_ms = exchange->started_ms,
         .query = head_query(&exchange->request),
     };
+    if (is_request)
+        exchange->question.override = method_override_find(&exchange->request, &exchange->override);
     exchange->verdict = judge(exchange->policy, &exchange->question);
     if (!exchange->verdict.allowed)
-        return refuse_by_verdict(exchange, &exchange->question, NULL);
-    if (!is_request) {
+        return refuse_by_verdict(exchange, NULL);
+    if (!is_request)
         exchange->way = ways[exchange->verdict.protocol];
-        return STEP_NEXT;
-    }
-    enum step step = find_method_override(exchange);
-    if (step != STEP_NEXT || exchange->method_override.length == 0)
-        return step;
-    struct question overridden = overridden_question(exchange);
-    struct verdict verdict = judge(exchange->policy, &overridden);
-    if (verdict.allowed)
-        return STEP_NEXT;
-    exchange->verdict = verdict;
-    return refuse_by_verdict(exchange, &overridden, NULL);
+    return STEP_NEXT;
 }
 
 struct credential_scope exchange_credential_scope(const struct exchange *exchange) {
@@ -84,6 +41,8 @@ enum step stage_screen_credentials(struct exchange *exchange) {
     struct slice offender = {0};
     if (credentials_screen(&scope, &exchange->request, &offender))
         return STEP_NEXT;
+    struct slice value; // to a server that splits at semicolons, and so not for a record
+    slice_split(offender, ';', &offender, &value);
     return exchange_refuse(exchange, REASON_FOREIGN_CREDENTIAL,
                            "\"%.*s\" holds a credential that is not this task's placeholder; for "
                            "%s, send the placeholder from the task's environment, or nothing",
@@ -93,13 +52,6 @@ enum step stage_screen_credentials(struct exchange *exchange) {
 
 struct permit exchange_permit(const struct exchange *exchange, const struct address *address) {
     struct address_ranges private_ranges = exchange->worker->settings->upstream.private_ranges;
-    if (exchange->method_override.length) {
-        struct question overridden = overridden_question(exchange);
-        struct permit permit =
-            judge_address(exchange->policy, &overridden, address, private_ranges);
-        if (!permit.verdict.allowed)
-            return permit;
-    }
     return judge_address(exchange->policy, &exchange->question, address, private_ranges);
 }
 
@@ -116,7 +68,7 @@ static enum step refuse_addresses(struct exchange *exchange) {
         return exchange_refuse(exchange, REASON_ADDRESS_REFUSED,
                                "that address is the gateway's own, and no rule can open it");
     exchange->verdict = exchange_permit(exchange, &exchange->address).verdict;
-    return refuse_by_verdict(exchange, &exchange->question, &exchange->address);
+    return refuse_by_verdict(exchange, &exchange->address);
 }
 
 enum step stage_check_addresses(struct exchange *exchange) {

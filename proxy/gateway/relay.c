@@ -69,7 +69,7 @@ static enum step lose_upstream(struct exchange *exchange, struct fault fault) {
         return STEP_DONE;
     if (exchange->way != WAY_REQUEST)
         return exchange_blame_upstream(exchange, "the tunnel to", fault);
-    if (link_was_stale(exchange->link) && head_is_safe_to_repeat(&exchange->request))
+    if (link_was_stale(exchange->link) && exchange_is_safe_to_repeat(exchange))
         return STEP_REPLAY;
     return exchange_blame_upstream(exchange, "the response from", fault);
 }

@@ -18,12 +18,19 @@ static void use_link(struct exchange *exchange, struct link *link) {
     exchange->upstream_stream = link_lend(link, &exchange->job);
 }
 
+bool exchange_is_safe_to_repeat(const struct exchange *exchange) {
+    const struct head *request = &exchange->request;
+    return !request->has_body && exchange->question.override.length == 0 &&
+           (head_method_is(request, "GET") || head_method_is(request, "HEAD") ||
+            head_method_is(request, "OPTIONS"));
+}
+
 enum step stage_reuse_link(struct exchange *exchange) {
     struct pool *pool = &exchange->worker->pool;
     if (exchange->is_replay)
         return STEP_NEXT;
     struct link *link = pool_take(pool, exchange->task, &exchange->destination, kind_of(exchange),
-                                  !head_is_safe_to_repeat(&exchange->request));
+                                  !exchange_is_safe_to_repeat(exchange));
     if (!link)
         return STEP_NEXT;
     struct permit permit = exchange_permit(exchange, &link->peer.address);
@@ -66,8 +73,9 @@ enum step stage_resolve(struct exchange *exchange) {
     if (lookup->state == LOOKUP_DONE)
         return STEP_NEXT;
     if (lookup->state != LOOKUP_WAITING)
-        return exchange_refuse(exchange, REASON_DNS_FAILED, "looking up %s failed: %s", name,
-                               lookup->problem);
+        return exchange_refuse(
+            exchange, lookup->state == LOOKUP_OVERLOADED ? REASON_OVERLOADED : REASON_DNS_FAILED,
+            "looking up %s failed: %s", name, lookup->problem);
     if (exchange_is_late(exchange, exchange->worker->settings->limits.resolve_ms))
         return exchange_refuse(exchange, REASON_DNS_FAILED,
                                "looking up %s failed: no answer came within limits.resolve_timeout",

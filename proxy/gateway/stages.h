@@ -27,6 +27,7 @@ enum step stage_await_request(struct exchange *exchange);
 enum step stage_reuse_link(struct exchange *exchange);
 enum step stage_resolve(struct exchange *exchange);
 enum step stage_dial(struct exchange *exchange);
+bool exchange_is_safe_to_repeat(const struct exchange *exchange);
 
 // relay.c: the traffic.
 enum step stage_inject(struct exchange *exchange);

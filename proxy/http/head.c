@@ -64,7 +64,7 @@ bool http_is_hop_field(struct slice name) {
 }
 
 static char fold_name(char c) {
-    return (char)(c == '_' ? '-' : ascii_lower(c));
+    return (char)(c == '_' || c == '.' ? '-' : ascii_lower(c));
 }
 
 bool http_names_alike(struct slice a, struct slice b) {
@@ -74,10 +74,4 @@ bool http_names_alike(struct slice a, struct slice b) {
         if (fold_name(a.data[i]) != fold_name(b.data[i]))
             return false;
     return true;
-}
-
-bool head_is_safe_to_repeat(const struct head *request) {
-    return !request->has_body &&
-           (head_method_is(request, "GET") || head_method_is(request, "HEAD") ||
-            head_method_is(request, "OPTIONS"));
 }

@@ -49,9 +49,6 @@ static inline bool head_is_interim(const struct head *head) {
     return head->status >= 100 && head->status < 200;
 }
 
-// Whether an upstream that got the request twice would be none the worse.
-bool head_is_safe_to_repeat(const struct head *request);
-
 // What RFC 9110 allows as a method or field name, and as a field value.
 bool http_is_token(struct slice text);
 bool http_is_field_value(struct slice text);
@@ -62,5 +59,5 @@ bool http_list_contains(struct slice list, struct slice item);
 // Fields that describe one connection or a message's framing, and so are never relayed.
 bool http_is_hop_field(struct slice name);
 
-// Whether a server could take two field names for one: CGI and its heirs read "_" as "-".
+// Whether a server could take two field names for one: CGI and its heirs read "_" and "." as "-".
 bool http_names_alike(struct slice a, struct slice b);

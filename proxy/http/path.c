@@ -8,6 +8,12 @@ enum {
     FORM_BYTES_LIMIT = 256 * 1024,
 };
 
+enum {
+    SHORT_PATH_BYTES = 1024
+}; // over all its readings
+
+static_assert(FORM_LIMIT <= 64, "a memo has a bit for each reading");
+
 // All that steps have made of a path so far, each form once.
 struct forms {
     struct slice items[FORM_LIMIT];
@@ -81,5 +87,10 @@ bool path_parse(struct slice original, struct arena *arena, struct path *path,
         *problem = "a path starts with '/'";
         return false;
     }
-    return path_steps_for(original) == 0 || find_readings(path, arena);
+    if (path_steps_for(original) && !find_readings(path, arena))
+        return false;
+    if (original.length * path->reading_count <= SHORT_PATH_BYTES)
+        return true;
+    path->memos = ARENA_NEW(arena, struct path_memo, PATH_MEMO_COUNT);
+    return path->memos != NULL;
 }

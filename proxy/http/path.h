@@ -9,7 +9,16 @@
 #include "base/error.h"
 
 enum {
-    PATH_PATTERN_LIMIT = 1024
+    PATH_PATTERN_LIMIT = 1024,
+    PATH_MEMO_COUNT = 509,
+};
+
+// What one pattern made of each reading. A request is judged again for each of its addresses, and
+// a long path is not worth matching twice. Patterns must outlive the path.
+struct path_memo {
+    const struct path_pattern *pattern;
+    bool is_sure;
+    uint64_t tried, matched; // a bit for each reading
 };
 
 struct path {
@@ -17,6 +26,7 @@ struct path {
     const struct slice *readings; // NULL if `original` is the only one; see path_reading()
     size_t reading_count;         // at least 1
     bool is_tangled;              // it had too many readings to list, so it may be any path
+    struct path_memo *memos;      // NULL for a short path
 };
 
 struct path_pattern {
@@ -28,7 +38,7 @@ struct path_pattern {
 
 // `original` is the target up to its "?", starting with "/" or being "*", and must outlive `path`.
 // On failure `*problem` is a constant phrase that says why, or NULL if there was no memory.
-// A path that has nothing to decode or resolve takes nothing from `arena`.
+// A short path that has nothing to decode or resolve takes nothing from `arena`.
 MUST_USE bool path_parse(struct slice original, struct arena *arena, struct path *path,
                          const char **problem);
 

@@ -71,6 +71,7 @@ static const char *oddity_of(struct slice text, struct slice glob) {
         [PATH_DECODE_LOOSELY] = "is not valid UTF-8",
         [PATH_TURN_BACKSLASHES] = "has a backslash: write '/', and no regular expression",
         [PATH_DROP_PARAMETERS] = "has a ';', where some servers end the segment: write '*' for it",
+        [PATH_TRIM_SPACES] = "has a space at the end of a segment: write '*' for it",
         [PATH_MERGE_SLASHES] = "has \"//\": write one '/'",
         [PATH_RESOLVE_DOTS] = "has a \".\" or \"..\" segment: write the path that it leads to",
         [PATH_END_AT_QUERY] = "has an encoded '?' or '#', which may end a path: write '*' for it",
@@ -130,8 +131,8 @@ bool path_pattern_parse(struct slice text, struct arena *arena, struct path_patt
            error_no_memory(error);
 }
 
-bool path_pattern_matches(const struct path_pattern *pattern, const struct path *path,
-                          size_t reading) {
+static bool surely_matches(const struct path_pattern *pattern, const struct path *path,
+                           size_t reading) {
     struct slice text = path_reading(path, reading);
     if (glob_matches(pattern->glob, text, GLOB_EXACT_CASE))
         return true;
@@ -154,11 +155,38 @@ static bool glob_catches(struct slice glob, struct slice text) {
             glob_matches(bare_glob, bare_text, GLOB_ANY_CASE));
 }
 
-bool path_pattern_catches(const struct path_pattern *pattern, const struct path *path,
-                          size_t reading) {
+static bool might_match(const struct path_pattern *pattern, const struct path *path,
+                        size_t reading) {
     struct slice text = path_reading(path, reading);
     return path->is_tangled || glob_catches(pattern->glob, text) ||
            (pattern->split.length && glob_catches(pattern->split, text));
+}
+
+typedef bool matcher(const struct path_pattern *pattern, const struct path *path, size_t reading);
+
+static bool recall(matcher *match, const struct path_pattern *pattern, const struct path *path,
+                   size_t reading) {
+    if (!path->memos)
+        return match(pattern, path, reading);
+    bool is_sure = match == surely_matches;
+    struct path_memo *memo = &path->memos[(uintptr_t)pattern / sizeof *pattern % PATH_MEMO_COUNT];
+    if (memo->pattern != pattern || memo->is_sure != is_sure)
+        *memo = (struct path_memo){.pattern = pattern, .is_sure = is_sure};
+    uint64_t bit = (uint64_t)1 << reading;
+    if (!(memo->tried & bit) && match(pattern, path, reading))
+        memo->matched |= bit;
+    memo->tried |= bit;
+    return memo->matched & bit;
+}
+
+bool path_pattern_matches(const struct path_pattern *pattern, const struct path *path,
+                          size_t reading) {
+    return recall(surely_matches, pattern, path, reading);
+}
+
+bool path_pattern_catches(const struct path_pattern *pattern, const struct path *path,
+                          size_t reading) {
+    return recall(might_match, pattern, path, reading);
 }
 
 bool path_patterns_overlap(const struct path_pattern *a, const struct path_pattern *b) {

@@ -40,6 +40,10 @@ static unsigned steps_for_segment(struct slice rest) {
                : 0;
 }
 
+static bool is_at_segment_edge(struct slice path, size_t i) {
+    return (i > 0 && path.data[i - 1] == '/') || i + 1 == path.length || path.data[i + 1] == '/';
+}
+
 unsigned path_steps_for(struct slice path) {
     static const uint16_t steps_by_byte[256] = {
         ['\\'] = 1 << PATH_TURN_BACKSLASHES, [';'] = 1 << PATH_DROP_PARAMETERS,
@@ -48,10 +52,12 @@ unsigned path_steps_for(struct slice path) {
         ['?'] = 1 << PATH_END_AT_QUERY,      ['#'] = 1 << PATH_END_AT_QUERY,
         [0xc0] = 1 << PATH_DECODE_LOOSELY,   [0xc1] = 1 << PATH_DECODE_LOOSELY,
     };
-    unsigned steps = 0;
+    unsigned steps = slice_starts_with(path, SLICE("//")) ? path_step_bit(PATH_DROP_AUTHORITY) : 0;
     for (size_t i = 0; i < path.length; i++) {
         if (path.data[i] == '/')
             steps |= steps_for_segment(slice_after(path, i + 1));
+        else if (path.data[i] == ' ' && is_at_segment_edge(path, i))
+            steps |= path_step_bit(PATH_TRIM_SPACES);
         else if (path.data[i] == '%')
             steps |= steps_for_percent(slice_after(path, i));
         else
@@ -98,6 +104,25 @@ static void drop_line_space(struct buffer *out, struct slice path) {
     for (size_t i = 0; i < path.length; i++)
         if (!is_line_space(path.data[i]))
             buffer_append_byte(out, path.data[i]);
+}
+
+static void trim_spaces(struct buffer *out, struct slice path) {
+    path = slice_after(path, 1);
+    for (bool more = true; more;) {
+        struct slice segment;
+        more = slice_split(path, '/', &segment, &path);
+        buffer_append_byte(out, '/');
+        buffer_append(out, slice_trim(segment));
+    }
+}
+
+static void drop_authority(struct buffer *out, struct slice path) {
+    struct slice authority;
+    while (slice_skip(&path, SLICE("/")))
+        continue;
+    slice_split(path, '/', &authority, &path);
+    buffer_append_byte(out, '/');
+    buffer_append(out, path);
 }
 
 static void merge_slashes(struct buffer *out, struct slice path) {
@@ -153,6 +178,8 @@ void path_step_apply(enum path_step step, struct slice path, struct buffer *out)
         [PATH_TURN_BACKSLASHES] = turn_backslashes,
         [PATH_DROP_PARAMETERS] = drop_parameters,
         [PATH_DROP_LINE_SPACE] = drop_line_space,
+        [PATH_TRIM_SPACES] = trim_spaces,
+        [PATH_DROP_AUTHORITY] = drop_authority,
         [PATH_MERGE_SLASHES] = merge_slashes,
         [PATH_RESOLVE_DOTS] = resolve_dots,
         [PATH_END_AT_NUL] = end_at_nul,

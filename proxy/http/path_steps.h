@@ -10,6 +10,8 @@ enum path_step {
     PATH_TURN_BACKSLASHES, // take "\" for "/"
     PATH_DROP_PARAMETERS,  // drop from ";" to the end of each segment
     PATH_DROP_LINE_SPACE,  // drop tabs and line ends, as URL parsers do
+    PATH_TRIM_SPACES,      // drop spaces at either end of a segment
+    PATH_DROP_AUTHORITY,   // take "//x/a" for a URL without its scheme, whose path is "/a"
     PATH_MERGE_SLASHES,    // take "//" for "/"
     PATH_RESOLVE_DOTS,     // resolve "." and ".."
     PATH_END_AT_NUL,       // as C does

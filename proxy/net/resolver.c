@@ -195,6 +195,7 @@ void resolver_lookup(struct resolver *resolver, struct slice name, struct lookup
     // A lookup that joins others shares their answer. Asking again could keep them all waiting.
     if (!entry || (!list_first(&entry->waiting) && !refresh(resolver, entry))) {
         fail(lookup, "the gateway has too many lookups under way");
+        lookup->state = LOOKUP_OVERLOADED;
     } else if (is_settled(entry)) {
         answer(entry, lookup);
     } else {

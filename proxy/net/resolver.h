@@ -11,6 +11,7 @@ enum {
 
 enum lookup_state {
     LOOKUP_FAILED,
+    LOOKUP_OVERLOADED, // it failed without being tried
     LOOKUP_WAITING,
     LOOKUP_DONE,
 };

@@ -216,6 +216,13 @@ void judge_explain(struct buffer *out, const struct policy *policy, const struct
     assert(!verdict->allowed);
     buffer_format(out, "Policy \"%s\" refuses ", policy->name);
     show_question(out, question);
+    struct question overridden = *question;
+    if (verdict->is_about_override) {
+        say(out, ", which overrides its method to ");
+        show(out, question->override);
+        overridden.method = question->override;
+        question = &overridden;
+    }
     switch (verdict->objection) {
     case OBJECTION_NO_RULE:
         explain_no_rule(out, policy, question, verdict->reading);
@@ -224,9 +231,10 @@ void judge_explain(struct buffer *out, const struct policy *policy, const struct
         explain_denial(out, question, verdict, address);
         break;
     case OBJECTION_UNCLEAR_SECRET:
-        say(out, ": servers differ on what this path means, and its readings would not all get the "
+        say(out, ": servers differ on what that means, and its readings would not all get the "
                  "same secret.");
-        ask_for_plain_path(out);
+        if (!verdict->is_about_override)
+            ask_for_plain_path(out);
         break;
     case OBJECTION_FORBIDDEN_ADDRESS:
     case OBJECTION_UNLISTED_ADDRESS:

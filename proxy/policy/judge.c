@@ -148,14 +148,21 @@ static struct verdict judge_reading(const struct policy *policy, const struct qu
 // Every reading must be allowed, and with the same secret. A denial of any one outweighs the rest.
 static struct verdict judge_readings(const struct policy *policy, const struct question *question,
                                      const struct standing *standing) {
+    struct question overridden = *question;
+    overridden.method = question->override;
+    size_t paths = question->path ? question->path->reading_count : 1;
+    size_t count = question->override.length ? 2 * paths : paths;
     struct verdict verdict = judge_reading(policy, question, 0, standing);
-    size_t count = question->path ? question->path->reading_count : 1;
     for (size_t i = 1; i < count && verdict.reason != REASON_DENIED_BY_RULE; i++) {
-        struct verdict other = judge_reading(policy, question, i, standing);
+        bool is_about_override = i >= paths;
+        size_t reading = is_about_override ? i - paths : i;
+        struct verdict other =
+            judge_reading(policy, is_about_override ? &overridden : question, reading, standing);
+        if (other.allowed && other.secret != verdict.secret)
+            other = refusal(OBJECTION_UNCLEAR_SECRET, NULL, reading);
+        other.is_about_override = is_about_override;
         if (other.reason == REASON_DENIED_BY_RULE || (verdict.allowed && !other.allowed))
             verdict = other;
-        else if (verdict.allowed && other.secret != verdict.secret)
-            verdict = refusal(OBJECTION_UNCLEAR_SECRET, NULL, i);
     }
     return verdict;
 }

@@ -11,14 +11,15 @@ struct question {
     struct slice method;
     const struct path *path;
     int64_t now_ms;
-    struct slice query; // without its "?"; it tells the start of a git push from that of a fetch
+    struct slice query;    // without its "?"; it tells the start of a git push from that of a fetch
+    struct slice override; // another method that a server may act on, or empty
 };
 
 // The grounds of a refusal, in more detail than its `reason`.
 enum objection {
     OBJECTION_NO_RULE,
     OBJECTION_DENY_RULE,
-    OBJECTION_UNCLEAR_SECRET, // the readings of the path do not agree on one
+    OBJECTION_UNCLEAR_SECRET, // the readings of the path or method do not agree on one
     OBJECTION_FORBIDDEN_ADDRESS,
     OBJECTION_UNLISTED_ADDRESS, // outside the `addresses` of every rule that would allow
     OBJECTION_UNNAMED_ADDRESS,  // not public, and no rule that allows names it
@@ -34,6 +35,7 @@ struct verdict {
     const struct secret *secret; // if allowed, the one to inject, or NULL
     enum objection objection;    // if refused
     size_t reading;              // if refused, which of the path's readings was
+    bool is_about_override;      // if refused, whether it was under the question's other method
 };
 
 // Leave to dial one address for one question. Only judge_address() makes a valid one.

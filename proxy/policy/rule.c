@@ -1,6 +1,7 @@
 #include "policy/rule.h"
 
 #include "base/encoding.h"
+#include "http/override.h"
 
 static const struct path_pattern git_fetch = {.glob = SLICE_INIT("/**/git-upload-pack")};
 static const struct path_pattern git_advertisement = {.glob = SLICE_INIT("/**/info/refs")};
@@ -36,8 +37,9 @@ bool rule_meets_address(const struct rule *rule, const struct address *resolved)
 
 // Some servers take "delete" for DELETE.
 static bool is_method(const struct rule *rule, struct slice listed, struct slice method) {
-    return rule->effect == RULE_ALLOW ? slice_equal(listed, method)
-                                      : slice_equal_folded(listed, method);
+    if (rule->effect == RULE_ALLOW)
+        return slice_equal(listed, method);
+    return slice_equal_folded(listed, method) || slice_equal(method, SLICE(METHOD_UNCLEAR));
 }
 
 bool rule_lists_method(const struct rule *rule, struct slice method) {

@@ -1,4 +1,5 @@
 // Makes the outgoing copy of a request: one slot written, and what must not pass left out.
+#include "http/override.h"
 #include "secret/holding.h"
 #include "secret/screen.h"
 #include "secret/value.h"
@@ -53,7 +54,7 @@ static enum holding holding_of_slot(const struct rewrite *rewrite, const struct 
         }
     }
     struct parameter parameter;
-    struct slice rest = slot->kind == SLOT_QUERY ? screen_query(request) : (struct slice){0};
+    struct slice rest = slot->kind == SLOT_QUERY ? query_of(request) : (struct slice){0};
     while (query_next(&rest, &parameter)) {
         if (is_slot_parameter(slot, &parameter)) {
             enum holding one = holding_of_parameter(rewrite->scope, parameter.value);
@@ -85,19 +86,11 @@ static bool is_echo_method(struct slice method) {
     return slice_equal_folded(method, SLICE("TRACE")) || slice_equal_folded(method, SLICE("TRACK"));
 }
 
-// As X-HTTP-Method-Override and its kin do.
-static bool names_a_method(struct slice name) {
-    const struct slice word = SLICE("method");
-    while (name.length && !slice_equal_folded(slice_first(name, word.length), word))
-        name = slice_after(name, 1);
-    return name.length > 0;
-}
-
 static bool asks_for_echo(const struct head *request) {
-    for (size_t i = 0; i < request->field_count; i++)
-        if (is_echo_method(request->fields[i].value) && names_a_method(request->fields[i].name))
-            return true;
-    return is_echo_method(request->method);
+    struct method_override storage;
+    struct slice override = method_override_find(request, &storage);
+    return is_echo_method(request->method) || is_echo_method(override) ||
+           slice_equal(override, SLICE(METHOD_UNCLEAR));
 }
 
 // Sets the slot and its rendering only if the answer is INJECTION_DONE.
@@ -187,7 +180,7 @@ static bool is_dropped(const struct rewrite *rewrite, const struct parameter *pa
 
 static bool drops_from_query(const struct rewrite *rewrite) {
     struct parameter parameter;
-    for (struct slice rest = screen_query(rewrite->request); query_next(&rest, &parameter);)
+    for (struct slice rest = query_of(rewrite->request); query_next(&rest, &parameter);)
         if (is_dropped(rewrite, &parameter))
             return true;
     return false;
@@ -204,7 +197,7 @@ static bool rewrite_target(const struct rewrite *rewrite, struct head *outgoing)
     bool is_due = rewrite->slot && rewrite->slot->kind == SLOT_QUERY;
     if (!is_due && !drops_from_query(rewrite))
         return true;
-    struct slice path = head_path(rewrite->request), rest = screen_query(rewrite->request);
+    struct slice path = head_path(rewrite->request), rest = query_of(rewrite->request);
     struct draft target;
     if (!draft_open(&target, rewrite->arena,
                     path.length + rest.length + 1 + rewrite->rendering.length))

@@ -73,7 +73,7 @@ bool credentials_screen(const struct credential_scope *scope, const struct head 
         }
     }
     struct parameter parameter;
-    for (struct slice rest = screen_query(request); query_next(&rest, &parameter);) {
+    for (struct slice rest = query_of(request); query_next(&rest, &parameter);) {
         if (screen_parameter_is_foreign(scope, &parameter)) {
             *offender = parameter.name;
             return false;

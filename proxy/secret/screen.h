@@ -1,8 +1,8 @@
 // Where in a request other people's credentials are looked for. Injection shares these.
 #pragma once
 
+#include "http/query.h"
 #include "secret/credentials.h"
-#include "secret/query.h"
 
 // The strictest choice among the secrets of the scope's destination. PASS if it has none.
 enum other_credentials screen_strictness(const struct credential_scope *scope);
@@ -17,9 +17,4 @@ static inline bool screen_is_cookie(const struct field *field) {
 
 static inline bool screen_is_subprotocols(const struct field *field) {
     return http_names_alike(field->name, SLICE("Sec-WebSocket-Protocol"));
-}
-
-// The request's target from its "?" on, for query_next().
-static inline struct slice screen_query(const struct head *request) {
-    return slice_after(request->target, head_path(request).length);
 }

@@ -3,7 +3,7 @@
 import pytest
 
 
-class Way:
+class RunningWay:
     """Starts an origin and a gateway that allows it, and makes clients that reach it one way."""
 
     def __init__(self, name, gateway, origins):
@@ -17,18 +17,18 @@ class Way:
         return self.client()
 
     def client(self):
-        return self.task.client() if self.name == "absolute" else self.task.open(self.origin)
+        return self.task.client() if self.name == "plain" else self.task.open(self.origin)
 
     def target(self, path="/"):
-        return self.origin.url(path) if self.name == "absolute" else path
+        return self.origin.url(path) if self.name == "plain" else path
 
 
-@pytest.fixture(params=["absolute", "tls", "cleartext-connect"])
+@pytest.fixture(params=["plain", "tls", "cleartext"])
 def way(request, gateway, origins):
-    return Way(request.param, gateway, origins)
+    return RunningWay(request.param, gateway, origins)
 
 
-@pytest.fixture(params=["absolute", "tls"])
+@pytest.fixture(params=["plain", "tls"])
 def main_way(request, gateway, origins):
     """Fewer ways, for a test that has many cases of its own."""
-    return Way(request.param, gateway, origins)
+    return RunningWay(request.param, gateway, origins)

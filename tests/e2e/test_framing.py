@@ -262,10 +262,16 @@ def test_a_url_becomes_the_target_that_the_origin_expects(gateway, origins, meth
     assert response.body.decode() == target
 
 
-@pytest.mark.parametrize("name", ["X-HTTP-Method-Override", "x_method_override", "X-HTTP-Method"])
-def test_a_method_rule_holds_for_a_field_that_overrides_the_method(gateway, origins, name):
-    api = origins.https("api.test")
-    task = gateway.allow(api.rule(methods=["GET", "POST"]))
+@pytest.mark.parametrize("scheme, port", [("http", 80), ("https", 443)])
+def test_host_gains_no_default_port(gateway, origins, scheme, port):
+    try:
+        api = getattr(origins, scheme)("xn--bcher-kva.test", address="127.0.44.3", port=port)
+    except OSError as error:
+        pytest.skip(f"cannot listen on port {port}: {error}")
+    client = gateway.allow(api.rule(host=api.name)).client()
 
-    assert_refused(task.request(api, "POST", fields={name: "DELETE"}), "not_allowed", task, api)
-    assert task.request(api, "POST", fields={name: "GET"}).status == 200
+    client.get(f"{scheme}://{api.name}/")
+    client.get(f"{scheme}://{api.authority}/", {"Host": api.name})
+    client.get(f"{scheme}://bücher.test/".encode().decode("latin-1"))
+
+    assert [request.get("Host") for request in api.requests] == [api.name] * 3

@@ -73,7 +73,8 @@ def test_a_malformed_request_line_is_refused(way):
     way.start()
     for line in ("GET  {} HTTP/1.1", "GET {} x HTTP/1.1", "G(T {} HTTP/1.1", "GET {}\t HTTP/1.1",
                  "GET {}#part HTTP/1.1", "GET * HTTP/1.1", "GET nonsense HTTP/1.1",
-                 "GET http://user:hunter2@api.test/ HTTP/1.1", "CONNECT api.test HTTP/1.1"):
+                 "GET http://user:hunter2@api.test/ HTTP/1.1", "CONNECT api.test HTTP/1.1",
+                 "GET http://user:hunter2/x@api.test/ HTTP/1.1"):
         print(line)
         client = way.client()
         client.send(opening(way, client, line.format(way.target()))

@@ -198,3 +198,16 @@ def test_the_most_specific_rule_picks_among_a_hosts_secrets(gateway, origins):
 
     assert [request.get("Authorization") for request in api.requests] == [
         f"Bearer {API_KEY}", f"Bearer {admin_key}"]
+
+
+def test_a_foreign_key_is_found_under_odd_spellings_and_stays_out_of_the_record(gateway, origins):
+    api = origins.https("api.test")
+    task = gateway.allow(api.rule(secret="api"),
+                         secrets={"api": {"from": API_KEY_SOURCE, "hosts": ["api.test"]}})
+    client = task.open(api)
+
+    for name in ("[key]", "key]", "%5Baccess_token", "access[token", "%u006bey", "key[;THEIRS;a"):
+        assert_refused(client.get(f"/?{name}=THEIRS"), "foreign_credential", task, api)
+    assert_refused(client.get("/", {"X.Api.Key": "THEIRS"}), "foreign_credential", task, api)
+
+    assert "THEIRS" not in str(gateway.all_records())

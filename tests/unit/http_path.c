@@ -133,6 +133,27 @@ TEST(a_long_path_is_not_tangled_by_ordinary_encoding) {
     assert_true(applies(false, "/pub/**", buffer_slice(&text)));
 }
 
+TEST(a_path_may_be_read_as_a_url_or_without_its_spaces) {
+    expect_deny("/admin/**", "//x/admin /\\x/admin ///x/admin/a /admin%20 /%20admin/a",
+                "/x//admin /ad%20min");
+    expect_allow("/pub/**", "/pub/a%20/%20b", "/pub/..%20/x //x/pub/a");
+}
+
+TEST(a_long_path_matches_the_same_when_it_is_recalled) {
+    SCOPED(arena_free) struct arena arena = {0};
+    struct path path = path_of(&arena, slice_of(arena_format(&arena, "/A/%02000d/../../b", 0)));
+    struct path_pattern pattern;
+    struct error error;
+    assert_true(path_pattern_parse(SLICE("/a/**"), &arena, &pattern, &error));
+    assert_true(path.memos && path.reading_count == 2);
+    for (int round = 0; round < 4; round++) {
+        assert_true(path_pattern_catches(&pattern, &path, 0));
+        assert_false(path_pattern_catches(&pattern, &path, 1));
+        if (round % 2)
+            assert_false(path_pattern_matches(&pattern, &path, 0));
+    }
+}
+
 TEST(a_bad_pattern_shows_the_fix) {
     static char too_long[PATH_PATTERN_LIMIT + 2];
     memset(too_long, '/', sizeof too_long - 1);
@@ -187,6 +208,8 @@ int main(void) {
         cmocka_unit_test(a_deny_needs_any_reading),
         cmocka_unit_test(a_path_with_too_many_readings_may_be_any_path),
         cmocka_unit_test(a_long_path_is_not_tangled_by_ordinary_encoding),
+        cmocka_unit_test(a_path_may_be_read_as_a_url_or_without_its_spaces),
+        cmocka_unit_test(a_long_path_matches_the_same_when_it_is_recalled),
         cmocka_unit_test(a_bad_pattern_shows_the_fix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
