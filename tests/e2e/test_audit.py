@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import (API_KEY_SOURCE, assert_fields, assert_refused, clean_environment, reply,
-                     wait_until)
+from harness import (API_KEY_SOURCE, PATIENCE, assert_fields, assert_refused, clean_environment,
+                     reply, wait_until)
 
 HOSTILE = [b'"},{"x":"\\', b"\x1b[2J\x07", b"\x00", b"\x7f", b"\xff\xc0\xaf\xed\xa0\x80",
            "\u009b\u0085\u202e\u2066\u2028\u2029".encode(), b"%0a%1b%00"]
@@ -149,6 +149,28 @@ def test_a_failing_disk_stops_traffic_until_it_is_mended(gateway, origins):
     assert [request.target for request in origin.requests[1:]] == ["/last", "/again"]
     assert sorted(each["status"] for each in task.records()) == [200, 200, 200, 503, 503]
     assert gateway.log.count("refusing requests") == 1
+
+
+def test_requests_are_not_read_while_too_many_records_wait(gateway, origins):
+    origin = origins.http()
+    task = gateway.allow(origin.rule())
+    client = task.client()
+    request = client.format("GET", "http://other.test/" + "a" * 8000)
+    _, most = resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (4096, most))
+
+    sent = 0
+    with pytest.raises(TimeoutError):
+        client.socket.settimeout(3)
+        while sent < 2000:  # 16 MB of records
+            sent += 1
+            client.send(request)
+            client.read_response()
+    client.socket.settimeout(PATIENCE)
+    resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (most, most))
+
+    assert client.read_response().status in (403, 503)
+    assert len(task.records(sent)) == sent
 
 
 def test_show_merges_every_start_and_needs_no_gateway_and_no_secret(gateway, origins):

@@ -125,7 +125,7 @@ def test_the_example_starts_and_gives_a_placeholder(gateway):
     assert task.env["OPENAI_API_KEY"] not in ("", key)
 
 
-@pytest.mark.parametrize("page", ["configuration.md", "secrets.md"])
+@pytest.mark.parametrize("page", ["configuration.md", "secrets.md", "../README.md"])
 def test_the_manuals_examples_are_valid(gateway, page):
     examples = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL)
     assert examples
