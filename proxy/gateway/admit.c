@@ -20,11 +20,13 @@ static struct task *find_by_login(struct exchange *exchange, struct slice creden
 enum step stage_identify_task(struct exchange *exchange) {
     struct client *client = exchange->client;
     const struct field *login = head_find(&exchange->request, SLICE("Proxy-Authorization"));
+    // A connection stays with its task even if its address has a new owner by now, and so does a
+    // malformed head, whose login may have been cut off.
+    bool stays = client->mode != CLIENT_PROXY || client->is_known_by_source ||
+                 (client->task && exchange->head_fault.reason);
     if (login && client->mode == CLIENT_PROXY)
         exchange->task = find_by_login(exchange, login->value);
-    else if (client->mode != CLIENT_PROXY || client->is_known_by_source)
-        exchange->task = task_hold(client->task); // even if its address has a new owner by now
-    else if (client->task && exchange->head_fault.reason) // its login may have been cut off
+    else if (stays)
         exchange->task = task_hold(client->task);
     else
         exchange->task =

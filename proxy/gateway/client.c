@@ -18,6 +18,11 @@ static const struct limits *limits_of(const struct client *client) {
     return &client->worker->settings->limits;
 }
 
+static void await_request(struct client *client) {
+    const struct limits *limits = limits_of(client);
+    timer_start(&client->timer, client->task ? limits->idle_ms : limits->head_ms);
+}
+
 static void leave_strangers(struct client *client) {
     if (!client->is_stranger)
         return;
@@ -107,7 +112,7 @@ static void start_closing(struct client *client) {
 // What cannot be recorded is not read.
 static bool stall(struct client *client) {
     if (client->is_stalled)
-        timer_start(&client->timer, limits_of(client)->idle_ms);
+        await_request(client);
     client->is_stalled = audit_health(client->worker->audit) == AUDIT_FULL && !client->cut.reason;
     if (client->is_stalled)
         timer_start(&client->timer, POLL_MS);
@@ -136,7 +141,7 @@ static void serve(struct client *client) {
     } else if (news == H1_SERVER_RECEIVING) {
         timer_stop(&client->timer);
     } else if (!client->timer.running) {
-        timer_start(&client->timer, limits_of(client)->idle_ms);
+        await_request(client);
     }
 }
 
@@ -146,7 +151,7 @@ static void run(struct job *job) {
         return;
     if (client->mode == CLIENT_CLOSING)
         linger(client);
-    else if (client->mode == CLIENT_TUNNEL)
+    else if (client->mode == CLIENT_TUNNEL || !h1_server_is_open(&client->http))
         start_closing(client);
     else if (!stall(client))
         serve(client);
@@ -216,7 +221,6 @@ void client_open(struct client *client, enum client_mode mode,
 void client_end_exchange(struct client *client) {
     client->exchange = NULL;
     h1_server_reclaim(&client->http, &client->job);
-    const struct limits *limits = limits_of(client);
-    timer_start(&client->timer, client->task ? limits->idle_ms : limits->head_ms);
+    await_request(client);
     job_wake(&client->job);
 }

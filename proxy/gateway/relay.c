@@ -22,6 +22,7 @@ static void note_request_part(struct exchange *exchange, struct part *part) {
         return;
     struct credential_scope scope = exchange_credential_scope(exchange);
     head_remove(part->head, SLICE("Proxy-Authorization"));
+    method_override_strip(part->head);
     credentials_strip_trailers(&scope, part->head);
 }
 

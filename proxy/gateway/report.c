@@ -85,7 +85,7 @@ static bool ends_connection(const struct exchange *exchange) {
 void report_to_client(struct exchange *exchange) {
     const struct reason_terms *terms = reason_terms(exchange->fault.reason);
     struct client *client = exchange->client;
-    bool can_answer = terms->status && !exchange->status;
+    bool can_answer = terms->status && !exchange->status && !channel_is_broken(client->channel);
     if (ends_connection(exchange))
         client_close_after(client);
     if (can_answer && !exchange_is_accepted(exchange))

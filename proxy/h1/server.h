@@ -43,6 +43,10 @@ struct stream *h1_server_lend(struct h1_server *server, struct job *job);
 // Takes the stream back, if it is lent, and wakes `job` from now on. Also call it before freeing.
 void h1_server_reclaim(struct h1_server *server, struct job *job);
 
+// Whether another request can follow.
+static inline bool h1_server_is_open(const struct h1_server *server) {
+    return server->connection.persistent;
+}
 // Makes the request in hand the last on this connection.
 void h1_server_close_after(struct h1_server *server);
 // Stops waiting for the rest of a request that has begun, which gets this fault.

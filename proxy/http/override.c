@@ -44,3 +44,11 @@ struct slice method_override_find(const struct head *request, struct method_over
             take(storage, parameter.value);
     return slice_equal(text_of(storage), request->method) ? (struct slice){0} : text_of(storage);
 }
+
+void method_override_strip(struct head *trailers) {
+    size_t kept = 0;
+    for (size_t i = 0; i < trailers->field_count; i++)
+        if (!is_override_field(trailers->fields[i].name))
+            trailers->fields[kept++] = trailers->fields[i];
+    trailers->field_count = kept;
+}

@@ -14,3 +14,6 @@ struct method_override {
 
 // The other method that the request names, kept in `storage`, or the empty slice.
 struct slice method_override_find(const struct head *request, struct method_override *storage);
+
+// Trailers come after the judgement, and some servers merge them into the head.
+void method_override_strip(struct head *trailers);

@@ -65,7 +65,7 @@ size_t channel_read(struct channel *channel, char *bytes, size_t room) {
 size_t channel_room(const struct channel *channel) {
     size_t waiting = 0;
     for (; channel; channel = channel->lower) {
-        if (channel->congested || channel->output_failed)
+        if (channel->congested)
             return 0;
         waiting += buffer_length(&channel->out);
     }

@@ -51,7 +51,9 @@ bool channel_may_read(const struct channel *channel);
 // For a layer: takes bytes out of its lower channel.
 size_t channel_read(struct channel *channel, char *bytes, size_t room);
 
-// How much more `out` should be given before the peer has caught up.
+// How much more `out` should be given before the peer has caught up. A broken channel goes on
+// taking output, and drops it: or a sender that reads only when it has finished would wait for
+// ever.
 size_t channel_room(const struct channel *channel);
 // Writes `out`, and what cannot go now as soon as it can. Returns whether nothing is left.
 bool channel_flush(struct channel *channel);

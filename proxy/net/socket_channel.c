@@ -5,6 +5,7 @@
 // libevent cannot watch for a reset alone, so a disarmed socket is asked about that on a timer.
 #include <errno.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -118,7 +119,10 @@ static void on_writable(evutil_socket_t socket, short what, void *context) {
 static void on_checkup(evutil_socket_t unused, short what, void *context) {
     (void)unused, (void)what;
     struct socket_channel *self = context;
-    int code = socket_take_error(self->socket);
+    // Without POLLERR, the error would be a passing one that TCP is still working around.
+    struct pollfd state = {.fd = self->socket};
+    bool has_failed = poll(&state, 1, 0) == 1 && (state.revents & POLLERR);
+    int code = has_failed ? socket_take_error(self->socket) : 0;
     if (code)
         fail_output(self, code);
     if (self->channel.output_failed)

@@ -1,26 +1,7 @@
 #include "tunnel/tunnel.h"
 
-#include "base/clock.h"
-
-enum {
-    STUCK_LIMIT_US = 3 * 1000 * 1000
-};
-
 static struct channel *channel_of(const struct stream *stream) {
     return ((const struct tunnel *)stream)->channel;
-}
-
-// What a broken peer said last is passed on, but not if the other side takes none of it: that side
-// may be waiting to write to the broken one.
-static bool is_stuck(struct tunnel *tunnel, size_t room) {
-    if (room || !channel_is_broken(tunnel->channel)) {
-        tunnel->stuck_since_us = 0;
-        return false;
-    }
-    int64_t now_us = clock_steady_us();
-    if (!tunnel->stuck_since_us)
-        tunnel->stuck_since_us = now_us;
-    return now_us - tunnel->stuck_since_us >= STUCK_LIMIT_US;
 }
 
 static struct part receive(struct stream *stream, size_t room) {
@@ -28,7 +9,8 @@ static struct part receive(struct stream *stream, size_t room) {
     struct channel *channel = tunnel->channel;
     buffer_consume(&channel->in, tunnel->lent);
     tunnel->lent = 0;
-    if (is_stuck(tunnel, room))
+    // An upstream's last words wait for a slow client. A client that has gone holds nothing open.
+    if (!room && tunnel->blame == REASON_CLIENT_CLOSED && channel_is_broken(channel))
         return part_abort(tunnel->blame, channel->problem);
     if (room && buffer_length(&channel->in) == 0)
         channel_fill(channel, room);

@@ -9,7 +9,6 @@ struct tunnel {
     struct channel *channel; // borrowed
     enum reason blame;       // what a failure of this channel counts as
     size_t lent;             // input that the last part still points at
-    int64_t stuck_since_us;
     bool ended;
 };
 

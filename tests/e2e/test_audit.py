@@ -152,9 +152,11 @@ def test_a_failing_disk_stops_traffic_until_it_is_mended(gateway, origins):
 
 
 def test_requests_are_not_read_while_too_many_records_wait(gateway, origins):
-    origin = origins.http()
-    task = gateway.allow(origin.rule())
-    client = task.client()
+    origin = origins.http(handler=lambda peer, request: peer.respond(body=None))
+    task = gateway.allow(origin.rule(), workers=1)
+    client, under_way = task.client(), task.client()
+    under_way.send(under_way.format("GET", origin.url(), version="HTTP/1.0"))
+    under_way.read_head()
     request = client.format("GET", "http://other.test/" + "a" * 8000)
     _, most = resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (4096, most))
@@ -167,10 +169,12 @@ def test_requests_are_not_read_while_too_many_records_wait(gateway, origins):
             client.send(request)
             client.read_response()
     client.socket.settimeout(PATIENCE)
+    origin.connections[0].half_close()
+    assert under_way.read() == b""  # a response that ends by closing still does
     resource.prlimit(gateway.process.pid, resource.RLIMIT_FSIZE, (most, most))
 
     assert client.read_response().status in (403, 503)
-    assert len(task.records(sent)) == sent
+    assert len(task.records(sent + 1)) == sent + 1
 
 
 def test_show_merges_every_start_and_needs_no_gateway_and_no_secret(gateway, origins):

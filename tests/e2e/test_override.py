@@ -69,3 +69,13 @@ def test_an_overridden_get_is_never_sent_twice(gateway, origins):
 
     assert_refused(client.get("/?_method=POST"), "bad_response", task)
     assert len(api.requests) == 2
+
+
+def test_an_override_in_a_trailer_is_dropped(gateway, origins):
+    api = origins.https("api.test")
+    task = gateway.allow(api.rule(methods=["POST"]))
+
+    task.request(api, "POST", "/", {"Transfer-Encoding": "chunked"},
+                 b"0\r\nX-HTTP-Method-Override: DELETE\r\nX-Sum: 1\r\n\r\n")
+
+    assert api.requests[0].trailers == [("X-Sum", "1")]

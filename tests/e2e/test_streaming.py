@@ -230,6 +230,21 @@ def test_a_client_that_resets_is_noticed_while_its_upload_is_held_back(main_way)
     done.set()
 
 
+def test_a_client_stuck_in_its_upload_learns_that_the_upstream_has_reset(main_way):
+    def script(peer):
+        peer.read_head()
+        peer.respond(200, {"Content-Length": 1 << 30}, None)
+        peer.send_until_blocked()
+        peer.reset()
+    client = main_way.start(script=script)
+
+    client.send(client.format("POST", main_way.target(), body=bytes(64 << 20)))
+
+    with pytest.raises(Aborted):
+        client.read_response()
+    assert main_way.task.record()["outcome"] == "upstream_error"
+
+
 def test_an_upload_cut_short_after_an_early_success_is_not_ok(main_way):
     client = main_way.start(script=lambda peer: (
         peer.read_head(), peer.respond(202), peer.read_to_end()))
