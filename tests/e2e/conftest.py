@@ -1,4 +1,6 @@
-"""A fixture that puts a test through each way in which HTTP can reach the gateway."""
+"""Fixtures for these tests alone: each way in which HTTP can reach the gateway, and a dead end."""
+
+import socket
 
 import pytest
 
@@ -32,3 +34,11 @@ def way(request, gateway, origins):
 def main_way(request, gateway, origins):
     """Fewer ways, for a test that has many cases of its own."""
     return RunningWay(request.param, gateway, origins)
+
+
+@pytest.fixture
+def closed_port():
+    """ADDRESS:PORT where nothing listens, and where no other test can start to."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield "%s:%d" % held.getsockname()

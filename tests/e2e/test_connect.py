@@ -294,12 +294,10 @@ def test_a_clients_reset_is_passed_on_as_a_reset(gateway, origins):
     assert task.record()["outcome"] == "client_closed"
 
 
-def test_a_tcp_tunnel_that_cannot_be_made_is_refused_at_the_connect(gateway, origins):
-    api = origins.http("db.test")
-    api.stop()
-    task = gateway.allow(api.rule(protocol="tcp"))
+def test_a_tcp_tunnel_that_cannot_be_made_is_refused_at_the_connect(gateway, closed_port):
+    task = gateway.allow({"host": closed_port, "protocol": "tcp"})
 
-    assert_refused(task.client().connect(api.authority), "connect_failed", task, kind="tunnel")
+    assert_refused(task.client().connect(closed_port), "connect_failed", task, kind="tunnel")
 
 
 def test_a_tunnel_that_is_full_both_ways_ends_when_its_client_goes(gateway, origins):

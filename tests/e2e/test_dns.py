@@ -207,7 +207,8 @@ def test_a_truncated_answer_is_fetched_over_tcp(gateway, origins, dns):
         return answer
 
     override(dns, truncate)
-    with socket.create_server(("127.0.0.1", int(dns.address.split(":")[1]))) as listener:
+    with dns.tcp_socket as listener:
+        listener.listen()
         listener.settimeout(PATIENCE)
         client = allow(gateway).client()
         client.send(client.format("GET", origin.url()))

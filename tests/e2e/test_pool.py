@@ -132,13 +132,12 @@ def test_an_idle_connection_is_closed_when_its_task_ends(main_way):
     assert main_way.origin.connections[0].finished.wait(PATIENCE)
 
 
-def test_a_closed_port_is_reported(gateway, origins):
-    api = origins.https("api.test")
-    api.stop()
-    task = gateway.allow(api.rule())
+def test_a_closed_port_is_reported(gateway, closed_port):
+    task = gateway.allow(closed_port)
 
-    record = assert_refused(task.request(api), "connect_failed", task, address=api.address)
+    response = task.client().get(f"https://{closed_port}/")
 
+    record = assert_refused(response, "connect_failed", task, address="127.0.0.1")
     assert "refused" in record["detail"]
 
 

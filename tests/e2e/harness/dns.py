@@ -8,19 +8,32 @@ from dnslib import AAAA, QTYPE, RCODE, RR, A, DNSRecord
 DATAGRAM_SIZE = 4096
 
 
+def bind_udp_and_tcp():
+    """Two sockets on one port. A port that is free for one protocol may be taken for the other."""
+    while True:
+        udp, tcp = socket.socket(type=socket.SOCK_DGRAM), socket.socket()
+        tcp.bind(("127.0.0.1", 0))
+        try:
+            udp.bind(tcp.getsockname())
+            return udp, tcp
+        except OSError:
+            udp.close()
+            tcp.close()
+
+
 class DnsServer:
     """`address` is for upstream.resolvers. `questions` holds (name, type), as ("a.test", "A").
 
     A name that is not set gets NXDOMAIN. For anything else, replace `answer` with a function
-    from a dnslib query to its reply, or to None for silence.
+    from a dnslib query to its reply, or to None for silence. `tcp_socket` has the same port, for a
+    test to listen on.
     """
 
     def __init__(self):
         self.questions = []
         self._table = {}
         self._stopping = False
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.bind(("127.0.0.1", 0))
+        self._socket, self.tcp_socket = bind_udp_and_tcp()
         self.address = "127.0.0.1:%d" % self._socket.getsockname()[1]
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -47,6 +60,7 @@ class DnsServer:
         self._socket.sendto(b"", self._socket.getsockname())
         self._thread.join()
         self._socket.close()
+        self.tcp_socket.close()
 
     @staticmethod
     def _question(query):
