@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package IN ITEMS jansson libcares libcrypto libcurl libevent_core libevent_extra libidn2
+foreach(package IN ITEMS jansson libcares libcrypto libcurl libevent_core libidn2
                          libssl libxxhash sqlite3 yaml-0.1)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
 endforeach()
@@ -34,7 +34,7 @@ module(task     ROW 3 USES store audit secret policy PACKAGES jansson)
 module(upstream ROW 4 USES h1 tunnel tls policy task)
 module(settings ROW 4 USES policy secret task PACKAGES yaml-0.1)
 module(gateway  ROW 5 USES settings upstream task)
-module(admin    ROW 5 USES settings task net PACKAGES libevent_extra jansson)
+module(admin    ROW 5 USES settings task h1 PACKAGES jansson)
 module(server   ROW 6 USES gateway admin)
 module(cli      ROW 7 USES server PACKAGES libcurl)
 

@@ -1,7 +1,5 @@
 #include "admin/call.h"
 
-#include <event2/buffer.h>
-
 #include "base/encoding.h"
 #include "base/json.h"
 
@@ -15,6 +13,7 @@ static const struct {
     [PROBLEM_METHOD] = {405, "Method Not Allowed", "method_not_allowed"},
     [PROBLEM_CONFLICT] = {409, "Conflict", "conflict"},
     [PROBLEM_TASK_ENDED] = {409, "Conflict", "task_ended"},
+    [PROBLEM_TOO_LARGE] = {413, "Content Too Large", "bad_request"},
     [PROBLEM_NO_STORE] = {503, "Service Unavailable", "store_unavailable"},
     [PROBLEM_NO_AUDIT] = {503, "Service Unavailable", "audit_unavailable"},
     [PROBLEM_NO_MEMORY] = {503, "Service Unavailable", "overloaded"},
@@ -40,8 +39,7 @@ static bool is_among(struct slice name, struct slice known) {
 }
 
 bool call_read_query(struct call *call, const char *known, struct error *error) {
-    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(call->request);
-    struct slice query = slice_of(evhttp_uri_get_query(uri));
+    struct slice query = head_query(call->request);
     for (struct slice item, name, value; slice_next(&query, '&', &item);) {
         if (call->parameter_count == CALL_PARAMETERS_MOST)
             return error_set(error, "a query has at most %d parameters", CALL_PARAMETERS_MOST);
@@ -72,10 +70,8 @@ bool call_parameter(const struct call *call, const char *name, struct slice *val
 }
 
 json_t *call_read_body(const struct call *call, struct error *error) {
-    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
-    const char *text = (const char *)evbuffer_pullup(input, -1);
     json_error_t problem;
-    json_auto_t *body = json_loadb(text ? text : "", text ? evbuffer_get_length(input) : 0,
+    json_auto_t *body = json_loadb(call->body.length ? call->body.data : "", call->body.length,
                                    JSON_REJECT_DUPLICATES, &problem);
     if (json_is_object(body))
         return json_incref(body);
@@ -85,17 +81,29 @@ json_t *call_read_body(const struct call *call, struct error *error) {
     return NULL;
 }
 
-static void send_text(struct call *call, int status, const char *type, const struct buffer *text) {
-    struct evkeyvalq *fields = evhttp_request_get_output_headers(call->request);
-    struct evbuffer *output = evhttp_request_get_output_buffer(call->request);
-    // libevent would send the body even in answer to HEAD.
-    bool has_body = evhttp_request_get_command(call->request) != EVHTTP_REQ_HEAD;
-    if (text->failed || evhttp_add_header(fields, "Content-Type", type) != 0 ||
-        evhttp_add_header(fields, "Cache-Control", "no-store") != 0 ||
-        (has_body && evbuffer_add_printf(output, "%.*s\n", SLICE_FORMAT(buffer_slice(text))) < 0))
-        evhttp_send_error(call->request, HTTP_SERVUNAVAIL, NULL);
-    else
-        evhttp_send_reply(call->request, status, NULL, NULL);
+// The text is in memory already, so it goes to the stream whole, whatever room that has.
+static void send_text(struct call *call, int status, const char *phrase, const char *type,
+                      const struct buffer *text) {
+    struct field fields[] = {
+        {.name = SLICE("Content-Type"), .value = slice_of(type)},
+        {.name = SLICE("Cache-Control"), .value = SLICE("no-store")},
+        {.name = SLICE("Allow"), .value = call->allowed_methods},
+    };
+    struct head head = {.status = (unsigned)status,
+                        .phrase = slice_of(phrase),
+                        .has_length = true,
+                        .length = buffer_length(text) + 1,
+                        .has_body = true,
+                        .fields = fields,
+                        .field_count = COUNT_OF(fields) - (call->allowed_methods.length == 0)};
+    if (text->failed) {
+        stream_send(call->stream, (struct part){.kind = PART_ABORT});
+        return;
+    }
+    stream_send(call->stream, (struct part){.kind = PART_HEAD, .head = &head});
+    stream_send(call->stream, (struct part){.kind = PART_DATA, .data = buffer_slice(text)});
+    stream_send(call->stream, (struct part){.kind = PART_DATA, .data = SLICE("\n")});
+    stream_send(call->stream, (struct part){.kind = PART_END});
 }
 
 void call_refuse(struct call *call, enum problem problem, const struct error *error) {
@@ -104,7 +112,8 @@ void call_refuse(struct call *call, enum problem problem, const struct error *er
                   problems[problem].title, problems[problem].status, problems[problem].reason);
     json_append_string(&text, slice_of(error->message));
     buffer_append_byte(&text, '}');
-    send_text(call, problems[problem].status, "application/problem+json", &text);
+    send_text(call, problems[problem].status, problems[problem].title, "application/problem+json",
+              &text);
 }
 
 void call_answer_text(struct call *call, int status, const struct buffer *text) {
@@ -113,7 +122,8 @@ void call_answer_text(struct call *call, int status, const struct buffer *text) 
         error_no_memory(&error);
         call_refuse(call, PROBLEM_NO_MEMORY, &error);
     } else {
-        send_text(call, status, "application/json", text);
+        send_text(call, status, status == STATUS_CREATED ? "Created" : "OK", "application/json",
+                  text);
     }
 }
 

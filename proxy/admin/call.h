@@ -1,10 +1,10 @@
 // One request to the admin API, and the ways to answer it. A route answers exactly once.
 #pragma once
 
-#include <event2/http.h>
 #include <jansson.h>
 
 #include "admin/admin.h"
+#include "http/stream.h"
 
 enum {
     CALL_PARAMETERS_MOST = 64
@@ -16,13 +16,21 @@ struct parameter {
 
 struct call {
     const struct admin_options *admin;
-    struct evhttp_request *request;
+    struct stream *stream;
+    const struct head *request;
+    struct slice body;
+    struct slice allowed_methods; // for PROBLEM_METHOD
     int64_t now_ms;
     struct slice by;   // who is asking
     struct task *task; // the one in the path, if the route has one
     struct parameter parameters[CALL_PARAMETERS_MOST];
     size_t parameter_count;
     struct arena arena;
+};
+
+enum {
+    STATUS_OK = 200,
+    STATUS_CREATED = 201,
 };
 
 enum problem {
@@ -32,6 +40,7 @@ enum problem {
     PROBLEM_METHOD,
     PROBLEM_CONFLICT,
     PROBLEM_TASK_ENDED,
+    PROBLEM_TOO_LARGE,
     PROBLEM_NO_STORE,
     PROBLEM_NO_AUDIT,
     PROBLEM_NO_MEMORY,

@@ -5,10 +5,6 @@
 
 #include "admin/task_json.h"
 
-enum {
-    HTTP_CREATED = 201
-};
-
 static const enum problem creation_problems[] = {
     [CREATION_NO_MEMORY] = PROBLEM_NO_MEMORY, [CREATION_INVALID] = PROBLEM_BAD_REQUEST,
     [CREATION_CONFLICT] = PROBLEM_CONFLICT,   [CREATION_NO_STORE] = PROBLEM_NO_STORE,
@@ -56,7 +52,8 @@ static void place_order(struct call *call, const struct task_order *order, const
     enum creation creation =
         registry_create(call->admin->registry, &order->spec, call->by, call->now_ms, &task, &error);
     if (creation == CREATION_DONE)
-        call_answer(call, HTTP_CREATED, task_json_hand_over(task, policy, call->admin, ca_bundle));
+        call_answer(call, STATUS_CREATED,
+                    task_json_hand_over(task, policy, call->admin, ca_bundle));
     else
         call_refuse(call, creation_problems[creation], &error);
 }
@@ -75,7 +72,7 @@ void tasks_create(struct call *call) {
 }
 
 void tasks_show(struct call *call) {
-    call_answer(call, HTTP_OK, task_json_describe(call->task));
+    call_answer(call, STATUS_OK, task_json_describe(call->task));
 }
 
 void tasks_env(struct call *call) {
@@ -96,7 +93,7 @@ void tasks_env(struct call *call) {
                   task->id.data, task->policy.data);
         call_refuse(call, PROBLEM_CONFLICT, &error);
     } else {
-        call_answer(call, HTTP_OK, task_json_hand_over(task, policy, call->admin, ca_bundle));
+        call_answer(call, STATUS_OK, task_json_hand_over(task, policy, call->admin, ca_bundle));
     }
 }
 
@@ -169,7 +166,7 @@ void tasks_list(struct call *call) {
         return;
     }
     visit_matches(call, &filter, false, &text);
-    call_answer_text(call, HTTP_OK, &text);
+    call_answer_text(call, STATUS_OK, &text);
 }
 
 // A forgotten filter must not end every task: that takes all=true.
@@ -194,5 +191,5 @@ void tasks_end_many(struct call *call) {
     }
     visit_matches(call, &filter, true, &text);
     if (save_endings(call))
-        call_answer_text(call, HTTP_OK, &text);
+        call_answer_text(call, STATUS_OK, &text);
 }

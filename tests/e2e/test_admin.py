@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import PATIENCE, assert_fields
+from harness import PATIENCE, assert_fields, format_request
 
 
 @pytest.fixture
@@ -86,3 +86,41 @@ def test_a_large_body_is_refused_unread(call):
 
 def test_a_caller_whose_socket_has_a_name_is_served(call):
     assert call("GET", "/v1/tasks/t", own_name="caller.sock")[0].status == 200
+
+
+def connect(gateway):
+    unix = socket.socket(socket.AF_UNIX)
+    unix.settimeout(PATIENCE)
+    unix.connect(str(gateway.state_dir / "admin.sock"))
+    return unix
+
+
+def test_one_connection_takes_many_calls_and_large_answers(gateway):
+    gateway.start({"policies": {"test": {}}})
+    order = json.dumps({"policy": "test", "labels": {"a": "x" * 1000}}).encode()
+    create = format_request("POST", "/v1/tasks", {"Host": "a", "Expect": "100-continue"}, order)
+    listing = format_request("GET", "/v1/tasks", {"Host": "a"})
+
+    with connect(gateway) as unix, unix.makefile("rb") as answers:
+        for _ in range(300):
+            unix.sendall(create)
+            assert answers.readline().startswith(b"HTTP/1.1 100")
+            while not answers.readline().startswith(b"{"):
+                continue
+        unix.sendall(listing * 2)
+        unix.shutdown(socket.SHUT_WR)
+        lists = [json.loads(line) for line in answers if line.startswith(b"{")]
+
+    assert [len(each["tasks"]) for each in lists] == [300, 300]
+
+
+@pytest.mark.parametrize("data", [
+    b"nonsense\r\n", b"DELETE /v1/tasks/t HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\n\r\n",
+    b"DELETE /v1/tasks/t HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n"])
+def test_a_malformed_or_unfinished_call_does_nothing(gateway, call, data):
+    with connect(gateway) as unix, unix.makefile("rb") as answer:
+        unix.sendall(data)
+        unix.shutdown(socket.SHUT_WR)
+
+        assert json.loads(answer.readlines()[-1])["reason"] == "bad_request"
+    assert call("GET", "/v1/tasks/t")[1]["state"] == "live"
