@@ -10,16 +10,6 @@ int hex_digit_value(char c) {
     return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
 }
 
-static void append_hex_byte(struct buffer *out, char byte, const char *digits) {
-    buffer_append_byte(out, digits[(unsigned char)byte >> 4]);
-    buffer_append_byte(out, digits[byte & 15]);
-}
-
-void hex_encode(struct buffer *out, struct slice bytes) {
-    for (size_t i = 0; i < bytes.length; i++)
-        append_hex_byte(out, bytes.data[i], "0123456789abcdef");
-}
-
 void base64_encode(struct buffer *out, struct slice bytes) {
     char *room = buffer_reserve(out, bytes.length > INT_MAX / 2 ? SIZE_MAX : bytes.length * 2 + 5);
     if (room)
@@ -51,13 +41,15 @@ bool base64_decode(struct buffer *out, struct slice text) {
 }
 
 void percent_encode(struct buffer *out, struct slice bytes) {
+    static const char digits[] = "0123456789ABCDEF";
     for (size_t i = 0; i < bytes.length; i++) {
         char c = bytes.data[i];
         if (ascii_is_letter(c) || ascii_is_digit(c) || slice_contains(SLICE("-._~"), c)) {
             buffer_append_byte(out, c);
         } else {
             buffer_append_byte(out, '%');
-            append_hex_byte(out, c, "0123456789ABCDEF");
+            buffer_append_byte(out, digits[(unsigned char)c >> 4]);
+            buffer_append_byte(out, digits[c & 15]);
         }
     }
 }

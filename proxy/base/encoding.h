@@ -5,7 +5,6 @@
 
 // 0 to 15, or -1.
 int hex_digit_value(char c);
-void hex_encode(struct buffer *out, struct slice bytes);
 
 void base64_encode(struct buffer *out, struct slice bytes);
 // The standard alphabet; padding is optional. False for anything else, or no memory.
