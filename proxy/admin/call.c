@@ -43,7 +43,7 @@ bool call_read_query(struct call *call, const char *known, struct error *error) 
     for (struct slice item, name, value; slice_next(&query, '&', &item);) {
         if (call->parameter_count == CALL_PARAMETERS_MOST)
             return error_set(error, "a query has at most %d parameters", CALL_PARAMETERS_MOST);
-        struct parameter *parameter = &call->parameters[call->parameter_count++];
+        struct call_argument *parameter = &call->parameters[call->parameter_count++];
         slice_split(item, '=', &name, &value);
         if (!call_decode(call, name, &parameter->name, error) ||
             !call_decode(call, value, &parameter->value, error))

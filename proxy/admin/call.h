@@ -10,7 +10,7 @@ enum {
     CALL_PARAMETERS_MOST = 64
 };
 
-struct parameter {
+struct call_argument {
     struct slice name, value; // decoded, each with a NUL after it and none within
 };
 
@@ -23,7 +23,7 @@ struct call {
     int64_t now_ms;
     struct slice by;   // who is asking
     struct task *task; // the one in the path, if the route has one
-    struct parameter parameters[CALL_PARAMETERS_MOST];
+    struct call_argument parameters[CALL_PARAMETERS_MOST];
     size_t parameter_count;
     struct arena arena;
 };

@@ -34,6 +34,12 @@ bool slice_split(struct slice slice, char separator, struct slice *before, struc
     return found != NULL;
 }
 
+struct slice slice_until(struct slice slice, char end) {
+    struct slice before, after;
+    slice_split(slice, end, &before, &after);
+    return before;
+}
+
 bool slice_next(struct slice *rest, char separator, struct slice *item) {
     if (rest->length == 0)
         return false;

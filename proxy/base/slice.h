@@ -71,6 +71,9 @@ bool slice_skip(struct slice *slice, struct slice prefix);
 // Splits at the first `separator`. Without one, `before` is the whole and `after` is empty.
 bool slice_split(struct slice slice, char separator, struct slice *before, struct slice *after);
 
+// What comes before the first `end`, or the whole if there is none.
+struct slice slice_until(struct slice slice, char end);
+
 // Takes the text up to the next `separator` off `rest`. False once `rest` is empty.
 bool slice_next(struct slice *rest, char separator, struct slice *item);
 

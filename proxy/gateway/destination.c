@@ -6,9 +6,9 @@ static enum step refuse_authority(struct exchange *exchange, struct slice author
     // What comes before an @ is a password, which has no place in a record.
     if (slice_contains(authority, '@'))
         return exchange_refuse(exchange, REASON_BAD_REQUEST, "a URL or Host cannot hold a login");
-    struct slice rest; // a password with a slash in it looks like a port
+    // A password with a slash in it looks like a port.
     if (!slice_starts_with(authority, SLICE("[")))
-        slice_split(authority, ':', &authority, &rest);
+        authority = slice_until(authority, ':');
     return exchange_refuse(exchange, REASON_BAD_REQUEST,
                            "the destination \"%.*s\" is not valid: %s",
                            SLICE_FORMAT(slice_first(authority, DESTINATION_TEXT_SIZE)), problem);

@@ -41,8 +41,7 @@ enum step stage_screen_credentials(struct exchange *exchange) {
     struct slice offender = {0};
     if (credentials_screen(&scope, &exchange->request, &offender))
         return STEP_NEXT;
-    struct slice value; // to a server that splits at semicolons, and so not for a record
-    slice_split(offender, ';', &offender, &value);
+    offender = slice_until(offender, ';'); // to some servers the rest is a value: not for a record
     return exchange_refuse(exchange, REASON_FOREIGN_CREDENTIAL,
                            "\"%.*s\" holds a credential that is not this task's placeholder; for "
                            "%s, send the placeholder from the task's environment, or nothing",

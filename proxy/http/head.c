@@ -16,9 +16,7 @@ void head_remove(struct head *head, struct slice name) {
 }
 
 struct slice head_path(const struct head *head) {
-    struct slice path, query;
-    slice_split(head->target, '?', &path, &query);
-    return path;
+    return slice_until(head->target, '?');
 }
 
 struct slice head_query(const struct head *head) {

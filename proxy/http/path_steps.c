@@ -156,18 +156,12 @@ static void resolve_dots(struct buffer *out, struct slice path) {
     }
 }
 
-static struct slice up_to(struct slice path, char end) {
-    struct slice before, after;
-    slice_split(path, end, &before, &after);
-    return before;
-}
-
 static void end_at_nul(struct buffer *out, struct slice path) {
-    buffer_append(out, up_to(path, '\0'));
+    buffer_append(out, slice_until(path, '\0'));
 }
 
 static void end_at_query(struct buffer *out, struct slice path) {
-    buffer_append(out, up_to(up_to(path, '?'), '#'));
+    buffer_append(out, slice_until(slice_until(path, '?'), '#'));
 }
 
 void path_step_apply(enum path_step step, struct slice path, struct buffer *out) {
