@@ -67,6 +67,10 @@ void channel_abort(struct channel *channel);
 void channel_doom(struct channel *channel);
 bool channel_is_doomed(const struct channel *channel);
 
+// Moves input to the other's output without copying it, for as long as both are bare sockets with
+// nothing buffered. Returns how much. What it leaves, with any end, is for channel_fill().
+size_t channel_splice(struct channel *from, struct channel *to);
+
 // Whether any output has yet to leave this machine.
 bool channel_has_unsent(struct channel *channel);
 

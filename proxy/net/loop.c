@@ -11,6 +11,7 @@ struct loop {
     int stop_signal;
     struct event *stop_event;
     bool stopped;
+    struct pipe pipe;
 };
 
 static void on_stop(evutil_socket_t descriptor, short what, void *loop) {
@@ -55,11 +56,16 @@ void loop_free(struct loop *loop) {
     if (loop->events)
         event_base_free(loop->events);
     file_close(&loop->stop_signal);
+    pipe_close(&loop->pipe);
     free(loop);
 }
 
 struct event_base *loop_events(struct loop *loop) {
     return loop->events;
+}
+
+struct pipe *loop_pipe(struct loop *loop) {
+    return pipe_open(&loop->pipe) ? &loop->pipe : NULL;
 }
 
 void loop_run_jobs(struct loop *loop) {

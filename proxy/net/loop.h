@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "net/pipe.h"
 
 struct loop;
 
@@ -29,6 +30,8 @@ struct timer {
 MUST_USE struct loop *loop_new(struct error *error);
 void loop_free(struct loop *loop);
 struct event_base *loop_events(struct loop *loop);
+// The pipe that its connections share, or NULL if none can be had now.
+struct pipe *loop_pipe(struct loop *loop);
 
 // Runs until loop_stop().
 void loop_run(struct loop *loop);

@@ -64,6 +64,11 @@ static bool may_read(const struct channel *channel) {
     return ((const struct socket_channel *)channel)->reads_left > 0;
 }
 
+static void note_read(struct socket_channel *self, bool may_have_more) {
+    self->reads_left = may_have_more ? self->reads_left - 1 : 0;
+    arm(self, self->channel.input == INPUT_OPEN);
+}
+
 static size_t read_socket(struct channel *channel, char *bytes, size_t room) {
     struct socket_channel *self = socket_of(channel);
     ssize_t count = recv(self->socket, bytes, room, 0);
@@ -71,8 +76,7 @@ static size_t read_socket(struct channel *channel, char *bytes, size_t room) {
         channel->input = INPUT_ENDED;
     else if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
         channel_fail(channel, describe(count ? errno : ECONNRESET));
-    self->reads_left = count == (ssize_t)room ? self->reads_left - 1 : 0;
-    arm(self, channel->input == INPUT_OPEN);
+    note_read(self, count == (ssize_t)room);
     return count < 0 ? 0 : (size_t)count;
 }
 
@@ -184,4 +188,48 @@ bool channel_has_unsent(struct channel *channel) {
     while (channel && buffer_length(&channel->out) == 0)
         channel = channel->lower;
     return channel != NULL;
+}
+
+// Any other error is the connection's own, which the system reports only once.
+static bool is_for_copying(int code) {
+    return code == EAGAIN || code == EINTR || code == ENOMEM || code == EINVAL || code == ENOSYS ||
+           code == EPERM;
+}
+
+// splice() stops at a byte of urgent data as if there were no more, or as if input had ended. So
+// when it brings nothing, only recv() can tell why.
+static size_t splice_in(struct socket_channel *self, struct pipe *pipe) {
+    ssize_t count = pipe_fill(pipe, self->socket, BUFFER_PAYLOAD);
+    if (count == 0 || (count < 0 && is_for_copying(errno)))
+        return 0;
+    if (count < 0)
+        channel_fail(&self->channel, describe(errno));
+    note_read(self, count == BUFFER_PAYLOAD);
+    return pipe->held;
+}
+
+static void splice_out(struct socket_channel *self, struct pipe *pipe) {
+    if (pipe_pour(pipe, self->socket) < 0 && !is_for_copying(errno))
+        fail_output(self, errno);
+    pipe_empty(pipe, &self->channel.out);
+    channel_flush(&self->channel);
+}
+
+static bool may_splice(const struct channel *from, const struct channel *to) {
+    return from->type == &socket_type && to->type == &socket_type && channel_may_read(from) &&
+           buffer_length(&from->in) == 0 && buffer_length(&to->out) == 0 && !to->out.failed &&
+           !to->output_failed && !to->finishing;
+}
+
+size_t channel_splice(struct channel *from, struct channel *to) {
+    size_t moved = 0;
+    while (may_splice(from, to)) {
+        struct pipe *pipe = loop_pipe(from->owner->loop);
+        size_t count = pipe ? splice_in(socket_of(from), pipe) : 0;
+        if (count == 0)
+            break;
+        splice_out(socket_of(to), pipe);
+        moved += count;
+    }
+    return moved;
 }

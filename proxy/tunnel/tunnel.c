@@ -4,11 +4,15 @@ static struct channel *channel_of(const struct stream *stream) {
     return ((const struct tunnel *)stream)->channel;
 }
 
+static void take_back(struct tunnel *tunnel) {
+    buffer_consume(&tunnel->channel->in, tunnel->lent);
+    tunnel->lent = 0;
+}
+
 static struct part receive(struct stream *stream, size_t room) {
     struct tunnel *tunnel = OWNER_OF(stream, struct tunnel, stream);
     struct channel *channel = tunnel->channel;
-    buffer_consume(&channel->in, tunnel->lent);
-    tunnel->lent = 0;
+    take_back(tunnel);
     // An upstream's last words wait for a slow client. A client that has gone holds nothing open.
     if (!room && tunnel->blame == REASON_CLIENT_CLOSED && channel_is_broken(channel))
         return part_abort(tunnel->blame, channel->problem);
@@ -52,4 +56,9 @@ struct stream *tunnel_open(struct tunnel *tunnel, struct channel *channel, enum 
     *tunnel = (struct tunnel){.stream = {&type}, .channel = channel, .blame = blame};
     channel_set_owner(channel, job);
     return &tunnel->stream;
+}
+
+size_t tunnel_splice(struct tunnel *from, struct tunnel *to) {
+    take_back(from);
+    return channel_splice(from->channel, to->channel);
 }

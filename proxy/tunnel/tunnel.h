@@ -15,3 +15,7 @@ struct tunnel {
 // The stream wakes `job`. There is nothing to free.
 struct stream *tunnel_open(struct tunnel *tunnel, struct channel *channel, enum reason blame,
                            struct job *job);
+
+// Moves what it can from one tunnel to the other inside the kernel, and returns how much. What it
+// leaves, with any end or failure, is for stream_receive().
+size_t tunnel_splice(struct tunnel *from, struct tunnel *to);
