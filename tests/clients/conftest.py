@@ -2,10 +2,11 @@
 
 import pytest
 
-pytest.register_assert_rewrite("nginx_server", "sandbox")
+pytest.register_assert_rewrite("nginx_server", "sandbox", "servers")
 
 from nginx_server import Nginx  # noqa: E402
 from sandbox import Sandbox  # noqa: E402
+from servers import Server  # noqa: E402
 
 
 @pytest.fixture
@@ -14,6 +15,14 @@ def nginx(tmp_path_factory, pki):
     server = Nginx(tmp_path_factory.mktemp("nginx"), pki)
     yield server
     server.stop()
+
+
+@pytest.fixture
+def server(tmp_path_factory):
+    """A server other than nginx, not yet started."""
+    process = Server(tmp_path_factory.mktemp("server"))
+    yield process
+    process.stop()
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 
-from harness import PATIENCE, REPOSITORY, wait_until
+from harness import PATIENCE, wait_until
+from servers import find_server
 
 ALLOWED, REFUSED = "api.test", "other.test"
 
@@ -20,7 +20,8 @@ http {
     uwsgi_temp_path temp; scgi_temp_path temp;
     log_format seen escape=json
         '{"method": "$request_method", "target": "$request_uri", "status": $status,'
-        ' "authorization": "$http_authorization", "connection": $connection}';
+        ' "authorization": "$http_authorization", "connection": $connection,'
+        ' "protocol": "$server_protocol"}';
     access_log access.log seen;
     types { text/html html; text/plain txt; application/json json; }
     client_max_body_size 0;
@@ -28,8 +29,8 @@ http {
     proxy_buffering off;
     proxy_request_buffering off;
     server {
-        listen 127.0.0.1:%(http)d;
-        listen 127.0.0.1:%(https)d ssl;
+        listen 127.0.0.1:%(http)d %(http_version)s;
+        listen 127.0.0.1:%(https)d ssl %(https_version)s;
         ssl_protocols TLSv1.2 TLSv1.3;
         ssl_certificate "%(certificate)s";
         ssl_certificate_key "%(key)s";
@@ -38,13 +39,6 @@ http {
     }
 }
 """
-
-
-def find_nginx():
-    places = [os.environ["PATH"], "/usr/sbin", str(REPOSITORY / "build/tools/nginx/usr/sbin")]
-    program = shutil.which("nginx", path=os.pathsep.join(places))
-    assert program, "nginx is missing: run ./dev test clients"
-    return program
 
 
 class Nginx:
@@ -64,13 +58,17 @@ class Nginx:
     def url(self, path="/", host=ALLOWED, scheme="https"):
         return f"{scheme}://{host}:{self.ports[scheme]}{path}"
 
-    def start(self, directives="", authorization=None):
-        """With `authorization`, a request that has any other value in that field gets 401."""
+    def start(self, directives="", authorization=None, http2=None):
+        """With `authorization`, a request that has any other value in that field gets 401.
+
+        `http2` names a scheme: "https" then offers both versions, and "http" speaks only HTTP/2.
+        """
         if authorization:
             directives += f' if ($http_authorization != "{authorization}") {{ return 401; }}'
         (self._directory / "nginx.conf").write_text(CONFIGURATION % {
             **self.ports, "certificate": self._certificate.cert_file,
             "key": self._certificate.key_file, "directives": directives,
+            **{f"{scheme}_version": "http2" if scheme == http2 else "" for scheme in self.ports},
             # Started by root, the worker would become nobody, who cannot read pytest's files.
             "user": "user root;" if os.geteuid() == 0 else ""})
         # nginx adopts the sockets named in $NGINX, so no other test can take the ports meanwhile.
@@ -78,7 +76,8 @@ class Nginx:
         for descriptor in descriptors:
             os.set_blocking(descriptor, False)
         self._process = subprocess.Popen(
-            [find_nginx(), "-p", self._directory, "-c", "nginx.conf", "-e", "stderr"],
+            [find_server("nginx", "/usr/sbin/nginx"), "-p", self._directory, "-c", "nginx.conf",
+             "-e", "stderr"],
             env={"NGINX": "".join(f"{descriptor};" for descriptor in descriptors)},
             stdin=subprocess.DEVNULL, pass_fds=descriptors)
         wait_until(self._is_ready, "nginx to start")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,8 @@ from harness import API_KEY, API_KEY_SOURCE, REPOSITORY, assert_fields, clean_en
 from nginx_server import ALLOWED, REFUSED
 
 TASK = "sandboxed"
+PROGRAMS = Path(__file__).parent / "programs"
+PYTHON = "/usr/bin/python3"
 
 # These keep the machine's own settings, such as a registry or a CA, from the clients.
 ISOLATION = {"GIT_CONFIG_NOSYSTEM": "1", "PIP_CONFIG_FILE": os.devnull}
@@ -37,10 +40,14 @@ class Sandbox:
         self._gateway, self._nginx = gateway, nginx
         self._exports = home / "task.env"
 
-    def start(self, inject=None):
-        """Starts the gateway and the task. With `inject`, requests get a secret in that slot."""
-        rule = {"host": [f"{ALLOWED}:{port}" for port in self._nginx.ports.values()],
-                "addresses": ["127.0.0.1/32"]}
+    def start(self, inject=None, port=None, **conditions):
+        """Starts the gateway and the task. With `inject`, requests get a secret in that slot.
+
+        `port` is that of another server, in place of nginx. `conditions` go into the one rule.
+        """
+        ports = [port] if port else self._nginx.ports.values()
+        rule = {"host": [f"{ALLOWED}:{port}" for port in ports], "addresses": ["127.0.0.1/32"],
+                **conditions}
         config = {"policies": {"clients": {"allow": [rule]}},
                   "upstream": {"hosts": {ALLOWED: "127.0.0.1", REFUSED: "127.0.0.1"}}}
         if inject:
@@ -76,9 +83,15 @@ class Sandbox:
             assert_fields(record, host=ALLOWED, outcome="ok", secret="api")
         return seen
 
-    def assert_is_refused(self, *command):
-        """The command, aimed at REFUSED, fails; that is on record, and nginx heard nothing."""
-        assert self.run(*command, status=None).returncode != 0
+    def run_refused(self, *command, saying=""):
+        """The command, aimed at REFUSED, fails with `saying` in its output; that is on record."""
+        done = self.run(*command, status=None)
+        assert done.returncode != 0
+        assert saying in done.stdout + done.stderr
         for record in self.records():
             assert_fields(record, host=REFUSED, outcome="denied", reason="not_allowed", status=403)
+
+    def assert_is_refused(self, *command, saying=""):
+        """As run_refused, and nginx heard nothing."""
+        self.run_refused(*command, saying=saying)
         assert self._nginx.all_requests() == []

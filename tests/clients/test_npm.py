@@ -62,4 +62,5 @@ def test_a_scoped_package_is_installed(install, nginx, sandbox):
 
 
 def test_another_registry_is_refused(install, nginx, sandbox):
-    sandbox.assert_is_refused(*install, nginx.url("/", REFUSED))
+    sandbox.assert_is_refused(*install, nginx.url("/", REFUSED),
+                              saying="403 Forbidden (tollhouse: not_allowed")

@@ -7,6 +7,7 @@ import pytest
 from harness import API_KEY
 from harness.client import basic
 from nginx_server import ALLOWED, REFUSED
+from sandbox import PYTHON
 
 USER = "__token__"
 WHEEL = "greeting-1.0-py3-none-any.whl"
@@ -16,8 +17,8 @@ CONTENTS = {
     "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
     "greeting-1.0.dist-info/RECORD": "",
 }
-INSTALL = ["/usr/bin/python3", "-m", "pip", "install", "--disable-pip-version-check",
-           "--retries=0", "--target=packages", "greeting", "--index-url"]
+INSTALL = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check",
+           "--retries=1", "--target=packages", "greeting", "--index-url"]
 
 
 @pytest.fixture(autouse=True)
@@ -42,4 +43,5 @@ def test_a_wheel_is_installed(nginx, sandbox):
 
 
 def test_another_index_is_refused(nginx, sandbox):
-    sandbox.assert_is_refused(*INSTALL, nginx.url("/simple", REFUSED))
+    sandbox.assert_is_refused(*INSTALL, nginx.url("/simple", REFUSED),
+                              saying="403 Forbidden (tollhouse: not_allowed")
