@@ -1,15 +1,10 @@
 """Each language's usual HTTP client calls an API with its placeholder."""
 
-from pathlib import Path
-
 import pytest
 
 from harness import API_KEY, clean_environment, run
 from nginx_server import REFUSED
-from sandbox import current, installed
-
-PROGRAMS = Path(__file__).parent / "programs"
-PYTHON = "/usr/bin/python3"
+from sandbox import PROGRAMS, PYTHON, current, installed
 
 
 def compile_go(directory):
@@ -29,28 +24,52 @@ CLIENTS = {
     "go": compile_go,
 }
 
-pytestmark = pytest.mark.parametrize("scheme", ["https", "http"])
+# What each prints when its CONNECT is refused.
+REFUSALS = {
+    "curl": "The requested URL returned error: 403",
+    "urllib": "Tunnel connection failed: 403 Forbidden (tollhouse: not_allowed",
+    "urllib-3.13": "Tunnel connection failed: 403 Forbidden (tollhouse: not_allowed",
+    "requests": "Tunnel connection failed: 403 Forbidden (tollhouse: not_allowed",
+    "httpx": "ProxyError: 403 Forbidden (tollhouse: not_allowed",
+    "node-fetch": "Proxy response (403) !== 200 when HTTP Tunneling",
+    "go": "Forbidden (tollhouse: not_allowed",
+}
 
 
 @pytest.fixture(scope="module", params=CLIENTS)
-def client(request, tmp_path_factory):
-    return CLIENTS[request.param](tmp_path_factory.mktemp("client"))
+def name(request):
+    return request.param
 
 
-@pytest.fixture(autouse=True)
-def api(nginx, sandbox):
+@pytest.fixture(scope="module")
+def client(name, tmp_path_factory):
+    return CLIENTS[name](tmp_path_factory.mktemp("client"))
+
+
+def start(nginx, sandbox, http2=None):
     (nginx.site / "models").write_text("small, large")
-    nginx.start(authorization=f"Bearer {API_KEY}")
+    nginx.start(authorization=f"Bearer {API_KEY}", http2=http2)
     sandbox.start(inject="bearer")
 
 
-def test_the_api_receives_the_real_key(client, scheme, nginx, sandbox):
+@pytest.mark.parametrize("scheme, protocol", [
+    ("https", "HTTP/2.0"), ("https", "HTTP/1.1"), ("http", "HTTP/1.1")])
+def test_the_api_receives_the_real_key(name, client, scheme, protocol, nginx, sandbox):
+    start(nginx, sandbox, http2=scheme if protocol == "HTTP/2.0" else None)
+
     done = sandbox.run(*client, nginx.url("/models", scheme=scheme))
 
     assert done.stdout == "small, large"
-    assert len(sandbox.assert_key_was_used(f"Bearer {API_KEY}")) == 1
+    if name == "go":
+        assert done.stderr == ("HTTP/2.0" if scheme == "https" else "HTTP/1.1")
+    [seen] = sandbox.assert_key_was_used(f"Bearer {API_KEY}")
+    assert seen["protocol"] == protocol
     assert len(sandbox.records(method="GET", scheme=scheme, path="/models", status=200)) == 1
 
 
-def test_another_host_is_refused(client, scheme, nginx, sandbox):
-    sandbox.assert_is_refused(*client, nginx.url("/models", REFUSED, scheme))
+@pytest.mark.parametrize("scheme", ["https", "http"])
+def test_another_host_is_refused(name, client, scheme, nginx, sandbox):
+    start(nginx, sandbox)
+
+    sandbox.assert_is_refused(*client, nginx.url("/models", REFUSED, scheme),
+                              saying=REFUSALS[name] if scheme == "https" else "403")

@@ -1,6 +1,7 @@
 """git, against git http-backend behind nginx."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -13,26 +14,27 @@ from sandbox import ISOLATION
 USER = "x-access-token"
 COMMIT = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "-m", "Change"]
 OVER_POST_BUFFER = 3 << 20  # git sends a push of this size in chunks
+LARGE_PUSH = 100 << 20
 
 
 class Forge:
     """One bare repository, app.git, and an origin's handler that serves it through CGI."""
 
     def __init__(self, root):
-        self._root = root
+        self.root = root
         self._env = clean_environment(root, **ISOLATION)
         self.git("init", "--initial-branch=main", "seed")
         (root / "seed/README").write_text("hello")
         self.git("-C", "seed", "add", ".")
         self.git("-C", "seed", *COMMIT)
-        self.git("clone", "--bare", "seed", "app.git")
+        self.git("clone", "--bare", "--config=core.compression=0", "seed", "app.git")
 
     def git(self, *arguments):
-        return run(["git", *arguments], self._env, cwd=self._root).stdout
+        return run(["git", *arguments], self._env, cwd=self.root).stdout
 
     def serve(self, peer, request):
         path, _, query = request.target.partition("?")
-        env = {**self._env, "GIT_PROJECT_ROOT": str(self._root), "GIT_HTTP_EXPORT_ALL": "1",
+        env = {**self._env, "GIT_PROJECT_ROOT": str(self.root), "GIT_HTTP_EXPORT_ALL": "1",
                "REMOTE_USER": USER, "REQUEST_METHOD": request.method, "PATH_INFO": path,
                "QUERY_STRING": query, "CONTENT_TYPE": request.get("Content-Type") or "",
                **{"HTTP_" + name.upper().replace("-", "_"): text for name, text in request.fields}}
@@ -42,14 +44,37 @@ class Forge:
         peer.respond(int(fields.pop("Status", "200").split()[0]), fields, body)
 
 
+@pytest.fixture(params=["HTTP/1.1", "HTTP/2"])
+def version(request):
+    """What both git and nginx are to speak."""
+    return request.param
+
+
 @pytest.fixture(autouse=True)
-def forge(tmp_path_factory, origins, nginx, sandbox):
+def forge(version, tmp_path_factory, origins, nginx, sandbox):
     forge = Forge(tmp_path_factory.mktemp("forge"))
     backend = origins.http("backend.test", forge.serve)
     nginx.start(f"location / {{ proxy_pass http://127.0.0.1:{backend.port}; }}",
-                authorization=basic(USER, API_KEY))
+                authorization=basic(USER, API_KEY), http2="https" if version == "HTTP/2" else None)
     sandbox.start(inject=f"basic:{USER}")
-    return forge
+    if version == "HTTP/1.1":
+        sandbox.run("git", "config", "--global", "http.version", version)
+    yield forge
+    # pytest keeps its directories, and these can be too big to keep.
+    for repository in forge.root / "app.git", sandbox.home / "app":
+        shutil.rmtree(repository, ignore_errors=True)
+
+
+def push_noise(size, forge, sandbox):
+    """Commits that many bytes in the clone, and pushes them. Returns git's trace of its heads."""
+    git = ["git", "-C", "app", "-c", "core.compression=0"]
+    (sandbox.home / "app/data").write_bytes(os.urandom(size))
+    sandbox.run(*git, "add", ".")
+    sandbox.run(*git, *COMMIT)
+    done = sandbox.run("env", "GIT_TRACE_CURL=1", "GIT_TRACE_CURL_NO_DATA=1", *git, "push")
+    pushed = sandbox.run(*git, "rev-parse", "HEAD").stdout
+    assert forge.git("-C", "app.git", "rev-parse", "main") == pushed
+    return done.stderr
 
 
 @pytest.mark.parametrize("slot", ["empty", "placeholder"])
@@ -60,14 +85,21 @@ def test_clone_and_push(slot, forge, nginx, sandbox):
 
     sandbox.run("git", "clone", nginx.url("/app.git"))
     assert (sandbox.home / "app/README").read_text() == "hello"
-    (sandbox.home / "app/data").write_bytes(os.urandom(OVER_POST_BUFFER))
-    sandbox.run("git", "-C", "app", "add", ".")
-    sandbox.run("git", "-C", "app", *COMMIT)
-    sandbox.run("git", "-C", "app", "push")
+    push_noise(OVER_POST_BUFFER, forge, sandbox)
 
-    pushed = sandbox.run("git", "-C", "app", "rev-parse", "HEAD").stdout
-    assert forge.git("-C", "app.git", "rev-parse", "main") == pushed
     sandbox.assert_key_was_used(basic(USER, API_KEY))
+
+
+def test_a_large_push_arrives_whole(version, forge, nginx, sandbox):
+    sandbox.run("git", "clone", nginx.url("/app.git"))
+
+    trace = push_noise(LARGE_PUSH, forge, sandbox)
+
+    assert f"POST /app.git/git-receive-pack {version}" in trace
+    seen = sandbox.assert_key_was_used(basic(USER, API_KEY))
+    assert all(request["protocol"].startswith(version) for request in seen)
+    probe_and_push = sandbox.records(2, path="/app.git/git-receive-pack", status=200)
+    assert max(record["bytes_up"] for record in probe_and_push) > LARGE_PUSH
 
 
 def test_a_login_after_407_uses_the_same_connection(gateway, nginx, sandbox):
@@ -81,4 +113,5 @@ def test_a_login_after_407_uses_the_same_connection(gateway, nginx, sandbox):
 
 
 def test_another_host_is_refused(nginx, sandbox):
-    sandbox.assert_is_refused("git", "clone", nginx.url("/app.git", REFUSED))
+    sandbox.assert_is_refused("git", "clone", nginx.url("/app.git", REFUSED),
+                              saying="CONNECT tunnel failed, response 403")
