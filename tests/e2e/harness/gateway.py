@@ -10,6 +10,7 @@ import subprocess
 import yaml
 
 from .client import Client, basic
+from .h2_client import H2Client
 from .programs import clean_environment, run
 from .waiting import PATIENCE, wait_until
 
@@ -54,6 +55,10 @@ class Task:
         if origin.tls_context:
             client.start_tls(origin.name)
         return client
+
+    def open_h2(self, origin, settings=None):
+        """Like open(), but an H2Client that has exchanged settings with the gateway."""
+        return H2Client.over(self.client(), origin, settings).start()
 
     def request(self, origin, method="GET", path="/", fields=(), body=None):
         """One request on its own connection: by CONNECT for HTTPS, else in absolute form."""
@@ -246,6 +251,12 @@ class Gateway:
         records = self.records(**fields)
         assert len(records) == 1, records
         return records[0]
+
+    def final_records(self):
+        """Stops the gateway, so that no more can come, and returns all records but events."""
+        if self.process:
+            self.stop()
+        return self._matching({})
 
     def all_records(self):
         """Every whole line of the audit log as it is now."""

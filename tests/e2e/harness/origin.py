@@ -166,24 +166,3 @@ class Origin:
     def _answer_requests(self, peer):
         while peer.socket.fileno() >= 0 and (request := peer.read_request()):
             self.handler(peer, request)
-
-
-class Origins:
-    """Starts origins, whose names then resolve. `options` are those of Origin."""
-
-    def __init__(self, pki, dns):
-        self._pki, self._dns = pki, dns
-        self._started = contextlib.ExitStack()
-
-    def http(self, name="api.test", handler=None, **options):
-        origin = Origin(name, handler, **options)
-        self._started.callback(origin.stop)
-        self._dns.set(name, origin.address)
-        return origin
-
-    def https(self, name="api.test", handler=None, certificate=None, **options):
-        """By default its certificate is for `name`, and the gateway trusts it."""
-        return self.http(name, handler, certificate=certificate or self._pki.issue(name), **options)
-
-    def stop(self):
-        self._started.close()
