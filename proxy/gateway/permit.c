@@ -1,55 +1,8 @@
-// Puts an exchange's questions to the policy.
+// Puts each address that an exchange might use to the policy.
 #include "gateway/stages.h"
 
-static enum step refuse_by_verdict(struct exchange *exchange, const struct address *address) {
-    SCOPED(buffer_free) struct buffer detail = {0};
-    judge_explain(&detail, exchange->policy, &exchange->question, &exchange->verdict, address);
-    enum reason reason = exchange->verdict.reason ? exchange->verdict.reason : REASON_NOT_ALLOWED;
-    return exchange_refuse(exchange, reason, "%.*s", SLICE_FORMAT(buffer_slice(&detail)));
-}
-
-enum step stage_judge(struct exchange *exchange) {
-    static const enum way ways[] = {
-        [PROTOCOL_HTTP] = WAY_OPENING, [PROTOCOL_TLS] = WAY_TLS, [PROTOCOL_TCP] = WAY_TCP};
-    bool is_request = exchange->way == WAY_REQUEST;
-    exchange->question = (struct question){
-        .destination = &exchange->destination,
-        .method = exchange->request.method,
-        .path = is_request ? &exchange->path : NULL,
-        .now_ms = exchange->started_ms,
-        .query = head_query(&exchange->request),
-    };
-    if (is_request)
-        exchange->question.override = method_override_find(&exchange->request, &exchange->override);
-    exchange->verdict = judge(exchange->policy, &exchange->question);
-    if (!exchange->verdict.allowed)
-        return refuse_by_verdict(exchange, NULL);
-    if (!is_request)
-        exchange->way = ways[exchange->verdict.protocol];
-    return STEP_NEXT;
-}
-
-struct credential_scope exchange_credential_scope(const struct exchange *exchange) {
-    return (struct credential_scope){.secrets = exchange->policy->secrets,
-                                     .secret_count = exchange->policy->secret_count,
-                                     .destination = &exchange->destination,
-                                     .stem = slice_of(exchange->task->stem)};
-}
-
-enum step stage_screen_credentials(struct exchange *exchange) {
-    struct credential_scope scope = exchange_credential_scope(exchange);
-    struct slice offender = {0};
-    if (credentials_screen(&scope, &exchange->request, &offender))
-        return STEP_NEXT;
-    offender = slice_until(offender, ';'); // to some servers the rest is a value: not for a record
-    return exchange_refuse(exchange, REASON_FOREIGN_CREDENTIAL,
-                           "\"%.*s\" holds a credential that is not this task's placeholder; for "
-                           "%s, send the placeholder from the task's environment, or nothing",
-                           SLICE_FORMAT(slice_first(offender, 100)),
-                           exchange->destination.host.text);
-}
-
-struct permit exchange_permit(const struct exchange *exchange, const struct address *address) {
+static struct permit exchange_permit(const struct exchange *exchange,
+                                     const struct address *address) {
     struct address_ranges private_ranges = exchange->worker->settings->upstream.private_ranges;
     return judge_address(exchange->policy, &exchange->question, address, private_ranges);
 }
@@ -67,13 +20,19 @@ static enum step refuse_addresses(struct exchange *exchange) {
         return exchange_refuse(exchange, REASON_ADDRESS_REFUSED,
                                "that address is the gateway's own, and no rule can open it");
     exchange->verdict = exchange_permit(exchange, &exchange->address).verdict;
-    return refuse_by_verdict(exchange, &exchange->address);
+    return exchange_refuse_by_verdict(exchange, &exchange->address);
 }
 
-enum step stage_check_addresses(struct exchange *exchange) {
+static enum step permit_name(struct exchange *exchange) {
+    exchange->permits = ARENA_NEW(&exchange->arena, struct permit, 1);
+    if (!exchange->permits)
+        return exchange_fail(exchange, fault_no_memory);
+    exchange->permits[exchange->permit_count++] = judge_name(exchange->policy, &exchange->question);
+    return STEP_NEXT;
+}
+
+static enum step permit_addresses(struct exchange *exchange) {
     const struct lookup *lookup = &exchange->lookup;
-    if (exchange->link) // reused, and its address judged then
-        return STEP_NEXT;
     exchange->permits = ARENA_NEW(&exchange->arena, struct permit, lookup->count);
     if (!exchange->permits)
         return exchange_fail(exchange, fault_no_memory);
@@ -83,4 +42,37 @@ enum step stage_check_addresses(struct exchange *exchange) {
             exchange->permits[exchange->permit_count++] = permit;
     }
     return exchange->permit_count ? STEP_NEXT : refuse_addresses(exchange);
+}
+
+// A plain request carries the gateway's login to the parent, which may answer a TRACE itself.
+static bool would_echo_login(const struct exchange *exchange, const struct parent *parent) {
+    return parent->login.field.length && exchange->way == WAY_REQUEST && !exchange->uses_tls &&
+           slice_equal_folded(exchange->request.method, SLICE("TRACE"));
+}
+
+enum step stage_check_addresses(struct exchange *exchange) {
+    const struct parent *parent = exchange->worker->dialler.parent;
+    bool is_by_name = parent_resolves(parent, &exchange->destination);
+    if (is_by_name && would_echo_login(exchange, parent))
+        return exchange_refuse(exchange, REASON_NOT_ALLOWED,
+                               "TRACE in cleartext is not sent to the parent proxy, whose reply "
+                               "could repeat the gateway's login; use https or another method");
+    if (exchange->link) // reused, and its address judged then
+        return STEP_NEXT;
+    exchange->permit_count = 0; // of an earlier try
+    return is_by_name ? permit_name(exchange) : permit_addresses(exchange);
+}
+
+void exchange_note_permit(struct exchange *exchange, const struct permit *permit) {
+    exchange->verdict = permit->verdict;
+    exchange->address = permit->address;
+    exchange->has_address = permit->has_address;
+}
+
+bool exchange_may_use(struct exchange *exchange, const struct peer *peer) {
+    struct permit permit = peer->has_address ? exchange_permit(exchange, &peer->address)
+                                             : judge_name(exchange->policy, &exchange->question);
+    if (permit.verdict.allowed)
+        exchange_note_permit(exchange, &permit);
+    return permit.verdict.allowed;
 }

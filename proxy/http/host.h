@@ -59,5 +59,6 @@ const char *destination_format(const struct destination *destination,
 struct peer {
     struct destination destination;
     struct address address;
-    bool verified; // over TLS, with a trusted certificate for the destination's name
+    bool has_address; // false if a parent proxy looked the name up
+    bool verified;    // over TLS, with a trusted certificate for the destination's name
 };

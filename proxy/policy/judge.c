@@ -179,5 +179,10 @@ struct permit judge_address(const struct policy *policy, const struct question *
         .may_be_opened = !private_ranges.count || address_ranges_contain(private_ranges, address),
     };
     return (struct permit){judge_readings(policy, question, &standing), question->destination,
-                           *address};
+                           *address, true};
+}
+
+struct permit judge_name(const struct policy *policy, const struct question *question) {
+    return (struct permit){.verdict = judge(policy, question),
+                           .destination = question->destination};
 }

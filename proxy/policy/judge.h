@@ -38,11 +38,13 @@ struct verdict {
     bool is_about_override;      // if refused, whether it was under the question's other method
 };
 
-// Leave to dial one address for one question. Only judge_address() makes a valid one.
+// Leave to dial one address for one question. Only judge_address() and judge_name() make valid
+// ones.
 struct permit {
     struct verdict verdict;
     const struct destination *destination;
     struct address address;
+    bool has_address; // without one, it is leave to give the name to a parent proxy
 };
 
 // The first judgement, before DNS: address conditions count as met in `allow`, unmet in `deny`.
@@ -53,6 +55,10 @@ struct verdict judge(const struct policy *policy, const struct question *questio
 // rule opens a non-public address outside them.
 struct permit judge_address(const struct policy *policy, const struct question *question,
                             const struct address *address, struct address_ranges private_ranges);
+
+// In its place, for a name that a parent proxy will look up. No rule for such a name may have an
+// address condition: the settings see to that.
+struct permit judge_name(const struct policy *policy, const struct question *question);
 
 // Appends a sentence that says what was refused and what would change it. `address` is the one
 // that judge_address() refused, or NULL for a verdict of judge().

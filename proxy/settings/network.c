@@ -1,49 +1,10 @@
-// `listen` and `upstream`.
+// `upstream`.
 #include "net/resolver.h"
 #include "settings/sections.h"
 
 enum {
     DNS_PORT = 53
 };
-
-static bool read_endpoint(struct reader *reader, const struct node *node, void *target) {
-    return expect_text(reader, node, "an address and a port, such as 127.0.0.1:3128") &&
-           (endpoint_parse(node->text, target) ||
-            refuse_value(reader, node,
-                         "write an IP address and a port, such as 127.0.0.1:3128, 0.0.0.0:3128 or "
-                         "\"[::1]:3128\""));
-}
-
-static bool read_advertise(struct reader *reader, const struct node *node, void *target) {
-    struct destination destination;
-    const char *problem = NULL;
-    if (!expect_text(reader, node, "a host and a port, such as gateway.internal:3128"))
-        return false;
-    if (!destination_parse(node->text, 0, &destination, &problem))
-        return READ_FAIL(reader, node,
-                         "advertise: %s; write a host and a port, such as gateway.internal:3128",
-                         problem);
-    if (destination.host.is_address && address_is_unspecified(&destination.host.address))
-        return refuse_value(reader, node,
-                            "no sandbox can connect to that; write an address or a name at which "
-                            "they reach this machine");
-    char text[DESTINATION_TEXT_SIZE];
-    const char **advertise = target;
-    *advertise = reader_copy(reader, slice_of(destination_format(&destination, text)));
-    return *advertise != NULL;
-}
-
-bool read_listen(struct reader *reader, const struct node *node, void *target) {
-    static const struct key keys[] = {
-        {"proxy", read_endpoint, offsetof(struct settings, proxy), EMPTY_IS_ABSENT},
-        {"advertise", read_advertise, offsetof(struct settings, advertise), EMPTY_IS_ABSENT},
-        {.name = "transparent"},
-        {.name = "dns"},
-        {.name = "admin"},
-        {0},
-    };
-    return read_keys(reader, node, keys, target);
-}
 
 static bool read_address(struct reader *reader, const struct node *node, void *target) {
     return expect_text(reader, node, "an IP address") &&
@@ -117,7 +78,7 @@ bool read_upstream(struct reader *reader, const struct node *node, void *target)
         {"resolvers", read_resolvers, 0, EMPTY_IS_READ},
         {"private_ranges", read_private_ranges, offsetof(struct settings, upstream.private_ranges),
          EMPTY_IS_READ},
-        {.name = "proxy"},
+        {"proxy", read_parent, 0, EMPTY_IS_READ},
         {0},
     };
     return read_keys(reader, node, keys, target);

@@ -27,5 +27,6 @@ struct slice node_quote(const struct node *node) {
     enum {
         QUOTE_LIMIT = 128
     };
-    return secret_resembles_key(node->text) ? SLICE("...") : slice_first(node->text, QUOTE_LIMIT);
+    bool is_withheld = secret_resembles_key(node->text) || slice_contains(node->text, '@');
+    return is_withheld ? SLICE("...") : slice_first(node->text, QUOTE_LIMIT);
 }

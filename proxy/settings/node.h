@@ -68,5 +68,5 @@ static inline const struct node *node_item(const struct node *node, size_t index
     return node->kind == NODE_LIST ? &node->children[index] : node;
 }
 
-// The text to quote in an error: shortened, or withheld if it looks like a pasted key.
+// The text to quote in an error: shortened, or withheld if it looks like a pasted key or a login.
 struct slice node_quote(const struct node *node);

@@ -21,6 +21,14 @@ const char *reader_copy(struct reader *reader, struct slice text) {
     return copy;
 }
 
+const char *reader_place(struct reader *reader, const struct node *node) {
+    const char *place = arena_format(reader->arena, "%s:%u:%u", reader->document.file,
+                                     node->position.line, node->position.column);
+    if (!place)
+        error_no_memory(reader->document.error);
+    return place;
+}
+
 bool reader_blame(struct reader *reader, const struct node *node) {
     return READ_FAIL(reader, node, "%s: %s", reader->key, reader->document.error->message);
 }

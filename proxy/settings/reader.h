@@ -7,10 +7,12 @@
 
 struct reader {
     struct document document;
-    struct arena *arena;   // for what outlives the tree
-    const char *directory; // that relative paths start from
-    const char *key;       // whose value is being read
-    struct table secrets;  // a name to its `struct secret`, once `secrets` has been read
+    struct slice text;           // of the file
+    struct arena *arena;         // for what outlives the tree
+    const char *directory;       // that relative paths start from
+    const char *key;             // whose value is being read
+    struct table secrets;        // a name to its `struct secret`, once `secrets` has been read
+    const struct parent *parent; // or NULL, once `upstream` has been read
 };
 
 // Reads `node` into `target`, whose type is the function's own.
@@ -51,6 +53,8 @@ MUST_USE void *read_list(struct reader *reader, const struct node *node, read_fu
 // Each sets the error when it returns NULL.
 MUST_USE void *reader_allocate(struct reader *reader, size_t count, size_t size);
 MUST_USE const char *reader_copy(struct reader *reader, struct slice text);
+// "FILE:LINE:COLUMN"
+MUST_USE const char *reader_place(struct reader *reader, const struct node *node);
 
 // Puts the node's place, and the key, before the error that is there. Returns false.
 bool reader_blame(struct reader *reader, const struct node *node);

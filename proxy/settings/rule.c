@@ -11,8 +11,8 @@ static struct rule *rule_of(void *draft) {
     return ((struct draft *)draft)->rule;
 }
 
-static bool read_host(struct reader *reader, const struct node *node, enum port_pattern unstated,
-                      struct host_pattern *pattern) {
+bool read_host_pattern(struct reader *reader, const struct node *node, enum port_pattern unstated,
+                       struct host_pattern *pattern) {
     return expect_text(reader, node, "a host such as example.com or example.com:8443") &&
            (host_pattern_parse(node->text, unstated, reader->arena, pattern,
                                reader->document.error) ||
@@ -20,11 +20,25 @@ static bool read_host(struct reader *reader, const struct node *node, enum port_
 }
 
 static bool read_allowed_host(struct reader *reader, const struct node *node, void *target) {
-    return read_host(reader, node, PORTS_WEB, target);
+    return read_host_pattern(reader, node, PORTS_WEB, target);
+}
+
+// A denied range also matches whatever any name resolves to.
+static bool check_range_is_seen(struct reader *reader, const struct node *node,
+                                struct host_pattern range) {
+    range.kind = HOST_PATTERN_ANY;
+    return !parent_resolves_any(reader->parent, &range) ||
+           READ_FAIL(
+               reader, node,
+               "a deny of an address cannot be enforced, because the parent proxy looks names "
+               "up and the gateway never sees their addresses; set \"resolve: gateway\" under "
+               "upstream.proxy, or have the parent deny it");
 }
 
 static bool read_denied_host(struct reader *reader, const struct node *node, void *target) {
-    return read_host(reader, node, PORTS_ALL, target);
+    struct host_pattern *pattern = target;
+    return read_host_pattern(reader, node, PORTS_ALL, pattern) &&
+           (pattern->kind != HOST_PATTERN_RANGE || check_range_is_seen(reader, node, *pattern));
 }
 
 static bool read_hosts(struct reader *reader, const struct node *node, void *target) {
@@ -159,8 +173,23 @@ static bool read_secret(struct reader *reader, const struct node *node, void *ta
     return true;
 }
 
+// For each key that is a condition on the address.
+static bool check_address_is_seen(struct reader *reader, const struct node *node,
+                                  const struct draft *draft) {
+    for (size_t i = 0; i < draft->rule->host_count; i++)
+        if (parent_resolves_any(reader->parent, &draft->rule->hosts[i]))
+            return READ_FAIL(
+                reader, node,
+                "\"%s\" cannot be enforced, because the parent proxy looks up \"%s\" and "
+                "the gateway never sees the address; under upstream.proxy, set "
+                "\"resolve: gateway\" or add the host to \"except\"",
+                reader->key, node_item(draft->hosts, i)->text.data);
+    return true;
+}
+
 static bool read_addresses(struct reader *reader, const struct node *node, void *target) {
-    return read_ranges(reader, node, &rule_of(target)->addresses);
+    return read_ranges(reader, node, &rule_of(target)->addresses) &&
+           check_address_is_seen(reader, node, target);
 }
 
 static bool read_why(struct reader *reader, const struct node *node, void *target) {

@@ -22,14 +22,12 @@ static bool is_pasted_key(const struct node *node) {
            strpbrk(node->text.data, "abcdefghijklmnopqrstuvwxyz");
 }
 
-static bool read_source(struct reader *reader, const struct node *node, void *target) {
-    struct secret *secret = ((struct draft *)target)->secret;
+bool read_secret_source(struct reader *reader, const struct node *node, struct secret *secret) {
     if (!expect_text(reader, node, "env:NAME or file:PATH, with no space after the colon"))
         return false;
-    secret->source_place = arena_format(reader->arena, "%s:%u:%u", reader->document.file,
-                                        node->position.line, node->position.column);
+    secret->source_place = reader_place(reader, node);
     if (!secret->source_place)
-        return error_no_memory(reader->document.error);
+        return false;
     struct slice name = node->text;
     if (slice_skip(&name, SLICE("file:"))) {
         secret->source = SECRET_FROM_FILE;
@@ -41,11 +39,16 @@ static bool read_source(struct reader *reader, const struct node *node, void *ta
         return reader_refuse_unsupported(reader, node, "secrets from \"vault:\"");
     if (!slice_skip(&name, SLICE("env:")) || !is_variable_name(slice_trim(name)))
         return READ_FAIL(reader, node,
-                         "from: write env:NAME (with no $) or file:PATH; the key itself never goes "
-                         "in this file");
+                         "%s: write env:NAME (with no $) or file:PATH; the key itself never goes "
+                         "in this file",
+                         reader->key);
     secret->source = SECRET_FROM_ENVIRONMENT;
     secret->source_name = reader_copy(reader, slice_trim(name));
     return secret->source_name != NULL;
+}
+
+static bool read_source(struct reader *reader, const struct node *node, void *target) {
+    return read_secret_source(reader, node, ((struct draft *)target)->secret);
 }
 
 static bool read_variable(struct reader *reader, const struct node *node, void *target) {

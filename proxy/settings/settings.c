@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/spelling.h"
 #include "base/units.h"
+#include "settings/copy.h"
 #include "settings/places.h"
 #include "settings/sections.h"
 #include "settings/syntax.h"
@@ -73,7 +74,7 @@ static void set_defaults(struct settings *settings) {
     settings->workers =
         sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
     settings->limits = limits_default;
-    bool parsed = endpoint_parse(SLICE("127.0.0.1:3128"), &settings->proxy);
+    bool parsed = endpoint_parse(SLICE("127.0.0.1:3128"), &settings->listen.proxy);
     assert(parsed);
 }
 
@@ -135,6 +136,7 @@ static bool load_file(struct settings *settings, const char *file, const char *o
     struct node root;
     if (!find_limits(&limits, error) || !read_file(&reader.document, limits.bytes, &text))
         return false;
+    reader.text = buffer_slice(&text);
     reader.directory = places_directory_of(file, &settings->arena, error);
     if (!reader.directory)
         return false;
@@ -143,8 +145,8 @@ static bool load_file(struct settings *settings, const char *file, const char *o
                    : read_keys(&reader, &root, top_keys, settings)))
         return syntax_mention_lookalikes(&reader.document, buffer_slice(&text));
     settings->file = arena_format(&settings->arena, "%s/%s", reader.directory, basename(file));
-    settings->copy =
-        (struct slice){arena_copy(&settings->arena, buffer_slice(&text)), buffer_length(&text)};
+    struct slice login = reader.parent ? reader.parent->login.in_url : (struct slice){0};
+    settings->copy = copy_make(reader.text, login, &settings->arena);
     return (settings->file && settings->copy.data) || error_no_memory(error);
 }
 
@@ -196,7 +198,9 @@ bool settings_load_secrets(struct settings *settings, struct error *error) {
         if (!secret_load(secret, error))
             return error_wrap(error, "%s: secret \"%s\"", secret->source_place, secret->name);
     }
-    return true;
+    struct parent *parent = settings->upstream.proxy;
+    return !parent || parent_login_load(&parent->login, error) ||
+           error_wrap(error, "%s: the parent proxy's login", parent->login.source.source_place);
 }
 
 const struct policy *settings_policy(const struct settings *settings, const char *name) {
@@ -208,6 +212,8 @@ void settings_free(struct settings *settings) {
         return;
     for (size_t i = 0; i < settings->secret_count; i++)
         secret_unload(&settings->secrets[i]);
+    if (settings->upstream.proxy)
+        parent_login_unload(&settings->upstream.proxy->login);
     size_t cursor = 0;
     for (struct policy *policy; (policy = table_next(&settings->policies, &cursor));)
         policy_free(policy);

@@ -4,8 +4,10 @@
 #include "base/file.h"
 #include "base/table.h"
 #include "http/limits.h"
+#include "parent/parent.h"
 #include "policy/policy.h"
 #include "secret/secret.h"
+#include "settings/listen.h"
 
 // An entry of `upstream.hosts`.
 struct fixed_host {
@@ -16,13 +18,12 @@ struct fixed_host {
 // Paths are absolute. An optional one that was not given is NULL.
 struct settings {
     const char *file;  // NULL if there is none, and so every default applies
-    char hash[9];      // of everything that was read: `config` in records
-    struct slice copy; // everything that was read, to keep beside the log
+    char hash[9];      // of `copy`: `config` in records
+    struct slice copy; // everything that was read but a URL's login, to keep beside the log
     const char *state_dir;
     unsigned workers;
     struct named_file ca_certificate, ca_key, store_key;
-    struct endpoint proxy; // listen.proxy; port 0 lets the system choose
-    const char *advertise; // listen.advertise: "HOST:PORT" as sandboxes reach the proxy
+    struct listen_settings listen;
     struct limits limits;
 
     struct {
@@ -31,6 +32,7 @@ struct settings {
         const struct endpoint *resolvers;
         size_t resolver_count;
         struct address_ranges private_ranges;
+        struct parent *proxy; // or NULL
     } upstream;
 
     struct secret *secrets;
@@ -49,7 +51,7 @@ MUST_USE struct settings *settings_load(const char *file, struct error *error);
 MUST_USE bool settings_find_state_dir(const char *file, char state_dir[PATH_MAX],
                                       struct error *error);
 
-// Reads every secret's value. The error has the place of the secret's `from`.
+// Reads every secret's value, and the parent's login. The error has the place of its source.
 MUST_USE bool settings_load_secrets(struct settings *settings, struct error *error);
 
 // NULL if there is no such policy.

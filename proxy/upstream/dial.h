@@ -1,9 +1,11 @@
 // The one place that opens a connection to an upstream. It takes permits, not addresses.
 //
-// Addresses are tried in order, each with a short head start on the next (RFC 8305), and the first
-// to answer is used. An HTTPS link exists only once its certificate has been verified.
+// A destination that the parent proxy carries is reached through that, or not at all. An HTTPS link
+// exists only once the upstream's own certificate has been verified.
 #pragma once
 
+#include "net/resolver.h"
+#include "parent/parent.h"
 #include "policy/judge.h"
 #include "tls/context.h"
 #include "upstream/link.h"
@@ -14,6 +16,8 @@ struct dialler {
     const struct limits *limits;
     const struct endpoint *listeners; // the gateway's own
     size_t listener_count;
+    struct resolver *resolver;
+    const struct parent *parent; // or NULL
 };
 
 enum dial_state {
@@ -32,7 +36,7 @@ struct dial_request {
 struct dial_result {
     const struct permit *permit; // the one that was used, or that failed last
     struct link *link;           // when done; the caller's
-    struct fault fault;          // when failed; the detail is a constant phrase
+    struct fault fault;          // when failed; the detail lives as long as the arena
 };
 
 struct dial;

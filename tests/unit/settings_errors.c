@@ -205,6 +205,45 @@ TEST(rule_mistakes) {
     ASSERT_MISTAKES(mistakes);
 }
 
+#define PARENT(keys) "upstream: {proxy: {url: 'http://p.test', " keys "}}\n"
+
+TEST(parent_proxy_mistakes) {
+    static const struct mistake mistakes[] = {
+        {"upstream: {proxy: ^''}", "expected a URL"},
+        {"upstream: {proxy: ^['http://p.test']}", "expected a URL"},
+        {"upstream: {proxy: ^'me:hush@p.test:8080'}", "write http://HOST:PORT"},
+        {"upstream: {proxy: ^'socks5://me:hush@p.test'}", "no other kind"},
+        {"upstream: {proxy: ^$HTTPS_PROXY}", "not expanded"},
+        {"upstream: {proxy: ^'http://'}", "cannot use this URL"},
+        {"upstream: {proxy: ^'http://me:hush'}", "cannot use this URL"},
+        {"upstream: {proxy: ^'http://me:hush@p.test:0'}", "cannot use this URL"},
+        {"upstream: {proxy: ^'http://me:hush@p.test/proxy.pac'}", "no path"},
+        {"upstream: {proxy: ^\"http://me:hush\\x21@p.test\"}", "percent-encode"},
+        {"upstream: {proxy: ^'http://169.254.169.254'}", "never dialled"},
+        {"upstream: {hosts: {p.test: 0.0.0.0}, proxy: ^'http://p.test'}", "never dialled"},
+        {"upstream: {proxy: ^{resolve: gateway}}", "add \"url:"},
+        {"upstream: {resolvers: ^'http://me:hush@p.test'}", "write an IP address"},
+        {"upstream: {proxy: {url: 'http://me:hush@p.test', login: ^'env:A'}}", "has a login too"},
+        {PARENT("login: ^'me:hush'"), "login: write env:NAME"},
+        {PARENT("resolve: ^yes"), "parent, gateway"},
+        {PARENT("except: ^.corp.test"), "\"*.corp.test\""},
+    };
+    ASSERT_MISTAKES(mistakes);
+}
+
+TEST(what_a_parent_proxy_would_hide_is_not_left_unenforced) {
+    static const struct mistake mistakes[] = {
+        {PARENT("") ALLOW("{host: a.test, addresses: ^10.0.0.0/8}"), "resolve: gateway"},
+        {PARENT("") DENY("{host: '*', addresses: ^10.0.0.0/8}"), "resolve: gateway"},
+        {PARENT("") DENY("^10.0.0.0/8"), "resolve: gateway"},
+        {PARENT("except: 10.0.0.0/8") DENY("{host: [a.test, ^10.0.0.1]}"), "resolve: gateway"},
+        {PARENT("except: a.test") ALLOW("{host: [a.test, b.test], addresses: ^'::1'}"), "b.test"},
+        {PARENT("except: 'a.test:443'") ALLOW("{host: a.test, addresses: ^'::1'}"), "except"},
+        {PARENT("except: a.b.test") ALLOW("{host: '*.b.test', addresses: ^'::1'}"), "except"},
+    };
+    ASSERT_MISTAKES(mistakes);
+}
+
 TEST(what_is_not_built_is_never_ignored) {
     static const char *const files[] = {
         "^geoip:",
@@ -213,7 +252,6 @@ TEST(what_is_not_built_is_never_ignored) {
         "listen: {^admin: x}",
         "listen: {^dns: x}",
         "listen: {^transparent: x}",
-        "upstream: {^proxy: x}",
         "policies: ^directory",
         "policies: {p: {^ask: []}}",
         "policies: {p: {^tests: []}}",
@@ -285,6 +323,8 @@ int main(void) {
         cmocka_unit_test(key_and_value_mistakes),
         cmocka_unit_test(secret_mistakes),
         cmocka_unit_test(rule_mistakes),
+        cmocka_unit_test(parent_proxy_mistakes),
+        cmocka_unit_test(what_a_parent_proxy_would_hide_is_not_left_unenforced),
         cmocka_unit_test(what_is_not_built_is_never_ignored),
         cmocka_unit_test(a_home_that_cannot_be_searched_is_named_as_the_cause),
         cmocka_unit_test(depth_is_limited_with_aliases_expanded),

@@ -50,7 +50,7 @@ TEST(nothing_means_every_default) {
     setenv("XDG_STATE_HOME", "relative", 1);
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         load(files[i]);
-        assert_endpoint(&settings->proxy, "127.0.0.1:3128");
+        assert_endpoint(&settings->listen.proxy, "127.0.0.1:3128");
         assert_string_equal(settings->state_dir, "/home/someone/.local/state/tollhouse");
         assert_memory_equal(&settings->limits, &limits_default, sizeof limits_default);
         assert_true(settings->workers >= 1);
@@ -105,8 +105,8 @@ TEST(the_gateways_own_keys_are_read) {
     assert_string_equal(settings->ca_certificate.path, "/c.pem");
     assert_string_equal(settings->ca_key.path, "/home/someone/c.key");
     assert_string_equal(settings->store_key.path, scratch_path("store.key"));
-    assert_endpoint(&settings->proxy, "[::1]:0");
-    assert_string_equal(settings->advertise, "gateway.test:80");
+    assert_endpoint(&settings->listen.proxy, "[::1]:0");
+    assert_string_equal(settings->listen.advertise, "gateway.test:80");
     assert_string_equal(settings->upstream.ca_file.path, scratch_path("roots.pem"));
     assert_int_equal(settings->upstream.resolver_count, 2);
     assert_endpoint(&settings->upstream.resolvers[0], "10.0.0.2:53");
@@ -229,7 +229,7 @@ TEST(a_secret_may_go_to_a_whole_private_network) {
 TEST(windows_files_work) {
     load("\xef\xbb\xbfworkers: 5\r\nlisten:\r\n  proxy: 127.0.0.1:1\r\n");
     assert_int_equal(settings->workers, 5);
-    assert_endpoint(&settings->proxy, "127.0.0.1:1");
+    assert_endpoint(&settings->listen.proxy, "127.0.0.1:1");
     load_path(scratch_write("t.yaml", SLICE("\xff\xfew\0o\0r\0k\0e\0r\0s\0:\0 \0"
                                             "6\0\r\0\n\0")));
     assert_int_equal(settings->workers, 6);

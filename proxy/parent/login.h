@@ -1,0 +1,17 @@
+// The gateway's login at its parent proxy, which is kept as a secret's value is.
+#pragma once
+
+#include "secret/secret.h"
+
+// All zeroes is no login.
+struct parent_login {
+    struct secret source; // only where it comes from; `source_name` is NULL if that is the URL
+    struct slice in_url;  // "USER:PASSWORD" as the URL spells it, or empty
+    struct slice field;   // the value of Proxy-Authorization, once loaded
+    void *pages;          // that hold it
+};
+
+// Makes `field`, if there is a login. The error never contains it.
+MUST_USE bool parent_login_load(struct parent_login *login, struct error *error);
+// Wipes `field`.
+void parent_login_unload(struct parent_login *login);

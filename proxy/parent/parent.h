@@ -1,0 +1,29 @@
+// The proxy through which the gateway reaches upstreams, and which destinations are left to it.
+#pragma once
+
+#include "base/table.h"
+#include "parent/login.h"
+
+struct parent {
+    struct destination destination; // its own host and port
+    bool uses_tls;
+    const struct address *addresses; // its own, unless they are to be looked up
+    size_t address_count;
+    struct parent_login login;
+
+    const struct host_pattern *exceptions; // dialled directly
+    size_t exception_count;
+    bool resolves;                   // it is given names, and not judged addresses,
+    const struct table *fixed_hosts; // but for the names in here
+};
+
+// To each of these, a `parent` of NULL means that there is none.
+
+// Whether connections to the destination go through it.
+bool parent_carries(const struct parent *parent, const struct destination *destination);
+
+// Whether it also looks the destination up, so that the gateway never learns the address.
+bool parent_resolves(const struct parent *parent, const struct destination *destination);
+
+// Whether that holds for any destination that the pattern matches.
+bool parent_resolves_any(const struct parent *parent, const struct host_pattern *pattern);
