@@ -72,9 +72,12 @@ static void add_subject(struct buffer *out, const struct record *record) {
 }
 
 static void add_request(struct buffer *out, const struct record *record) {
+    static const char *const versions[] = {[HTTP_1_0] = "1.0", [HTTP_1_1] = "1.1", [HTTP_2] = "2"};
     char client[ENDPOINT_TEXT_SIZE];
     if (record->client)
         add_word(out, KEY("client"), endpoint_format(record->client, client));
+    add_word(out, KEY("via"), record->via);
+    add_word(out, KEY("http"), versions[record->version]);
     add_text(out, KEY("method"), record->method);
     add_text(out, KEY("scheme"), record->scheme);
     if (record->destination) {
@@ -107,6 +110,8 @@ static void add_traffic(struct buffer *out, const struct record *record) {
         add_word(out, KEY("address"), address_format(record->address, address));
     if (record->status)
         add_number(out, KEY("status"), record->status);
+    if (record->grpc_status)
+        add_number(out, KEY("grpc_status"), *record->grpc_status);
     add_number(out, KEY("bytes_up"), record->bytes_up);
     add_number(out, KEY("bytes_down"), record->bytes_down);
     uint64_t tenths = record->duration_us > 0 ? ((uint64_t)record->duration_us + 50) / 100 : 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "http/head.h"
 #include "http/host.h"
 #include "http/reason.h"
 
@@ -27,6 +28,8 @@ struct record {
 
     // A request or tunnel:
     const struct endpoint *client;
+    const char *via;
+    enum http_version version;
     struct slice method, scheme;
     const struct destination *destination;
     struct slice path;
@@ -34,6 +37,7 @@ struct record {
     const char *protocol, *rule, *secret, *secret_withheld;
     const struct address *address;
     unsigned status;
+    const unsigned *grpc_status;
     uint64_t bytes_up, bytes_down; // of bodies; written even when 0
     int64_t duration_us;           // likewise
 

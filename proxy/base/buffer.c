@@ -76,13 +76,8 @@ void buffer_append_byte(struct buffer *buffer, char byte) {
 }
 
 void buffer_append_number(struct buffer *buffer, uint64_t number) {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number);
-    buffer_append(buffer, (struct slice){digits + start, sizeof digits - start});
+    char digits[NUMBER_TEXT_SIZE];
+    buffer_append(buffer, slice_of_number(number, digits));
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...) {
@@ -118,6 +113,17 @@ void buffer_truncate(struct buffer *buffer, size_t length) {
     buffer->end = buffer->start + length;
     buffer->failed = false;
     buffer_commit(buffer, 0);
+}
+
+void buffer_shrink(struct buffer *buffer) {
+    struct slice contents = buffer_slice(buffer);
+    char *storage = contents.length ? malloc(contents.length) : NULL;
+    if (!storage)
+        return;
+    memcpy(storage, contents.data, contents.length);
+    release_storage(buffer);
+    buffer->storage = storage;
+    buffer->end = buffer->capacity = contents.length;
 }
 
 void buffer_free(struct buffer *buffer) {

@@ -44,6 +44,9 @@ void buffer_consume(struct buffer *buffer, size_t count);
 // Drops bytes from the back, so that `length` remain, and clears `failed`.
 void buffer_truncate(struct buffer *buffer, size_t length);
 
+// Gives up the room that it does not use, for a few bytes that may have to wait long.
+void buffer_shrink(struct buffer *buffer);
+
 void buffer_free(struct buffer *buffer);
 // For buffers that held a key.
 void buffer_wipe(struct buffer *buffer);

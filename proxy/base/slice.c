@@ -70,3 +70,12 @@ bool slice_to_number(struct slice slice, uint64_t most, uint64_t *number) {
     *number = value;
     return true;
 }
+
+struct slice slice_of_number(uint64_t number, char digits[NUMBER_TEXT_SIZE]) {
+    size_t start = NUMBER_TEXT_SIZE;
+    do {
+        digits[--start] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    return (struct slice){digits + start, NUMBER_TEXT_SIZE - start};
+}

@@ -82,3 +82,9 @@ struct slice slice_trim(struct slice slice);
 
 // Decimal digits and nothing else, with a value of at most `most`.
 MUST_USE bool slice_to_number(struct slice slice, uint64_t most, uint64_t *number);
+
+enum {
+    NUMBER_TEXT_SIZE = 20
+};
+// In decimal, somewhere in `digits`.
+struct slice slice_of_number(uint64_t number, char digits[NUMBER_TEXT_SIZE]);

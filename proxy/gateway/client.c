@@ -14,15 +14,6 @@ enum {
     LINGER_LIMIT_MS = 30000,
 };
 
-static const struct limits *limits_of(const struct client *client) {
-    return &client->worker->settings->limits;
-}
-
-static void await_request(struct client *client) {
-    const struct limits *limits = limits_of(client);
-    timer_start(&client->timer, client->task ? limits->idle_ms : limits->head_ms);
-}
-
 static void leave_strangers(struct client *client) {
     if (!client->is_stranger)
         return;
@@ -32,9 +23,16 @@ static void leave_strangers(struct client *client) {
     list_append(&client->worker->clients, &client->node);
 }
 
-static void leave_task(struct client *client) {
-    if (client->task)
+bool client_weigh(struct client *client, size_t weight) {
+    for (; client->weight > weight; client->weight--)
         task_remove_connection(client->task);
+    while (client->weight < weight && task_add_connection(client->task, client->connection_limit))
+        client->weight++;
+    return client->weight == weight;
+}
+
+static void leave_task(struct client *client) {
+    client_weigh(client, 0);
     task_release(client->task);
     client->task = NULL;
     client->is_known_by_source = false;
@@ -47,12 +45,22 @@ bool client_join(struct client *client, struct task *task, const struct policy *
         return false;
     leave_task(client);
     client->task = task_hold(task);
+    client->weight = 1;
+    client->connection_limit = policy->connection_limit;
     leave_strangers(client);
     return true;
 }
 
+void client_join_by_source(struct client *client) {
+    struct worker *worker = client->worker;
+    struct task *task = registry_find_by_source(worker->registry, &client->endpoint.address);
+    const struct policy *policy =
+        task ? settings_policy(worker->settings, task->policy.data) : NULL;
+    client->is_known_by_source = policy && client_join(client, task, policy);
+    task_release(task);
+}
+
 static void destroy(struct client *client) {
-    h1_server_reclaim(&client->http, NULL);
     if (!channel_flush(client->channel))
         channel_doom(client->channel); // or a response cut short could pass for whole
     leave_task(client);
@@ -93,7 +101,7 @@ static void linger(struct client *client) {
         destroy(client);
     } else if (!flushed && !client->cut.reason) {
         if (!client->timer.running)
-            timer_start(&client->timer, limits_of(client)->idle_ms);
+            timer_start(&client->timer, client_limits(client)->idle_ms);
     } else if (!client->linger_until_us) {
         client->linger_until_us = clock_steady_us() + (int64_t)LINGER_LIMIT_MS * 1000;
         timer_start(&client->timer, LINGER_SILENCE_MS);
@@ -102,69 +110,48 @@ static void linger(struct client *client) {
     }
 }
 
-static void start_closing(struct client *client) {
-    client->mode = CLIENT_CLOSING;
+void client_switch(struct client *client, const struct codec *codec) {
+    if (client->codec)
+        client->codec->leave(client);
+    client->codec = codec;
+    channel_set_owner(client->channel, &client->job);
+    if (!codec)
+        return;
+    codec->enter(client);
+    job_wake(&client->job);
+}
+
+void client_close(struct client *client) {
+    assert(!client_is_busy(client));
+    client_switch(client, NULL);
+    client->is_closing = true;
     timer_stop(&client->timer);
     channel_finish(client->channel);
     linger(client);
 }
 
-// What cannot be recorded is not read.
-static bool stall(struct client *client) {
+void client_await_request(struct client *client) {
+    const struct limits *limits = client_limits(client);
+    timer_start(&client->timer, client->task ? limits->idle_ms : limits->head_ms);
+}
+
+bool client_must_stall(struct client *client) {
     if (client->is_stalled)
-        await_request(client);
+        client_await_request(client);
     client->is_stalled = audit_health(client->worker->audit) == AUDIT_FULL && !client->cut.reason;
     if (client->is_stalled)
         timer_start(&client->timer, POLL_MS);
     return client->is_stalled;
 }
 
-static void serve(struct client *client) {
-    bool must_go = client->cut.reason || client->timer.expired;
-    if (client->cut.reason)
-        h1_server_give_up(&client->http, client->cut);
-    else if (client->timer.expired)
-        h1_server_give_up(&client->http,
-                          (struct fault){REASON_BAD_REQUEST, "the request did not arrive in time"});
-
-    struct arena arena = {0};
-    struct head request;
-    struct fault fault;
-    enum h1_server_news news = h1_server_next(&client->http, &arena, &request, &fault);
-    if (news == H1_SERVER_REQUEST) {
-        timer_stop(&client->timer);
-        client->exchange = exchange_start(client, &arena, &request, fault);
-        if (!client->exchange)
-            start_closing(client);
-    } else if (news == H1_SERVER_FINISHED || must_go) {
-        start_closing(client);
-    } else if (news == H1_SERVER_RECEIVING) {
-        timer_stop(&client->timer);
-    } else if (!client->timer.running) {
-        await_request(client);
-    }
-}
-
 static void run(struct job *job) {
     struct client *client = OWNER_OF(job, struct client, job);
-    if (client->exchange)
-        return;
-    if (client->mode == CLIENT_CLOSING)
+    if (client->is_closing)
         linger(client);
-    else if (client->mode == CLIENT_TUNNEL || !h1_server_is_open(&client->http))
-        start_closing(client);
-    else if (!stall(client))
-        serve(client);
-}
-
-// Counted from the start, a sandbox that is known by its address cannot hoard silent connections.
-static void join_by_source(struct client *client) {
-    struct worker *worker = client->worker;
-    struct task *task = registry_find_by_source(worker->registry, &client->endpoint.address);
-    const struct policy *policy =
-        task ? settings_policy(worker->settings, task->policy.data) : NULL;
-    client->is_known_by_source = policy && client_join(client, task, policy);
-    task_release(task);
+    else if (client->codec)
+        client->codec->serve(client);
+    else if (!client_is_busy(client))
+        client_close(client);
 }
 
 void client_start(struct worker *worker, int socket, const struct endpoint *endpoint) {
@@ -184,43 +171,22 @@ void client_start(struct worker *worker, int socket, const struct endpoint *endp
     client->is_stranger = true;
     worker->stranger_count++;
     list_append(&worker->strangers, &client->node);
-    h1_server_init(&client->http, client->channel, limits_of(client), &client->job);
+    list_init(&client->exchanges);
     timer_init(&client->timer, &client->job);
-    timer_start(&client->timer, limits_of(client)->head_ms);
-    join_by_source(client);
+    timer_start(&client->timer, client_limits(client)->head_ms);
+    client_switch(client, &codec_entrance);
 }
 
 void client_cut(struct client *client, struct fault fault) {
-    if (fault.reason == REASON_TASK_ENDED && !client->cut.reason &&
-        channel_has_unsent(client->channel))
-        channel_abort(client->channel);
+    if (fault.reason == REASON_TASK_ENDED && !client->cut.reason) {
+        if (channel_has_unsent(client->channel))
+            channel_abort(client->channel);
+        if (client->codec && client->codec->drop_unsent)
+            client->codec->drop_unsent(client);
+    }
     client->cut = fault;
     leave_strangers(client);
-    job_wake(client->exchange ? client->exchange : &client->job);
-}
-
-void client_close_after(struct client *client) {
-    h1_server_close_after(&client->http);
-}
-
-void client_accept_connect(struct client *client, struct stream *stream) {
-    struct head accepted = {.status = 200, .phrase = SLICE("Connection established")};
-    stream_send(stream, (struct part){.kind = PART_HEAD, .head = &accepted});
-    stream_flush(stream);
-    h1_server_reclaim(&client->http, client->exchange);
-    client->mode = CLIENT_TUNNEL;
-}
-
-void client_open(struct client *client, enum client_mode mode,
-                 const struct destination *destination) {
-    client->mode = mode;
-    client->destination = *destination;
-    h1_server_init(&client->http, client->channel, limits_of(client), &client->job);
-}
-
-void client_end_exchange(struct client *client) {
-    client->exchange = NULL;
-    h1_server_reclaim(&client->http, &client->job);
-    await_request(client);
+    LIST_EACH(node, &client->exchanges)
+        job_wake(&OWNER_OF(node, struct exchange, node)->job);
     job_wake(&client->job);
 }

@@ -1,37 +1,74 @@
-// A connection from a sandbox. It turns requests into exchanges, and is the last to let go.
+// A connection from a sandbox. Its codec turns requests into exchanges, and it is the last to let
+// go.
 #pragma once
 
+#include "gateway/entrance.h"
 #include "gateway/worker.h"
 #include "h1/server.h"
+#include "h2/server.h"
+#include "socks/server.h"
 
-// What the client's bytes are addressed to.
+struct client;
+
+// What the client's requests are addressed to.
 enum client_mode {
-    CLIENT_PROXY,  // the gateway as a proxy
-    CLIENT_HTTP,   // `destination`, in cleartext inside a CONNECT
-    CLIENT_HTTPS,  // `destination`, in TLS that the gateway has opened
-    CLIENT_TUNNEL, // not HTTP: an exchange has the channel, and nothing follows it
-    CLIENT_CLOSING,
+    CLIENT_PROXY, // the gateway itself
+    CLIENT_HTTP,  // `destination`, in cleartext inside a CONNECT
+    CLIENT_HTTPS, // `destination`, in TLS that the gateway has opened
 };
+
+// What reads the client's bytes. One gives way to the next, and early bytes wait in the channel.
+struct codec {
+    // Sets up its member of the client's union. The channel already wakes the client's job.
+    void (*enter)(struct client *client);
+    // Called when there is news, until it starts closing or gives way. Starts exchanges.
+    void (*serve)(struct client *client);
+    // The stream of the request that an exchange is being started for. It wakes `job`.
+    struct stream *(*lend)(struct client *client, struct job *job);
+    void (*reclaim)(struct client *client, struct stream *stream);
+    // No further request is to be taken.
+    void (*close_after)(struct client *client);
+    // The task has ended, so what it holds for the client must not go out. May be NULL.
+    void (*drop_unsent)(struct client *client);
+    // Lets go of the channel, and of a stream that is still lent.
+    void (*leave)(struct client *client);
+};
+
+extern const struct codec codec_entrance, codec_socks, codec_h1, codec_h2;
 
 struct client {
     struct worker *worker;
     struct list_node node;
     struct endpoint endpoint;
     struct channel *channel;
-    struct h1_server http;
     struct job job;
-    struct timer timer;
+    struct timer timer; // for how long it may be silent
+
+    const struct codec *codec; // NULL while an exchange has the bare channel, and when closing
+    union {
+        struct entrance entrance;
+        struct socks_server socks;
+        struct h1_server h1;
+        struct h2_server *h2;
+    };
+    const char *via; // for records: how it came in, unless as to an HTTP proxy
 
     enum client_mode mode;
     struct destination destination;
-    struct task *task; // the one that it counts against, or NULL
+    enum reason objection; // to that, if it was opened only so that its requests could be refused
+    struct task *task;     // the one that it counts against, or NULL
+    size_t weight;         // as this many connections
+    uint32_t connection_limit;
     bool is_known_by_source;
     bool is_stranger;
-    bool is_stalled;  // until the audit log catches up
+    bool is_stalled; // until the audit log catches up
+    bool is_closing;
     struct fault cut; // why it must go now
     int64_t linger_until_us;
 
-    struct job *exchange; // of the one in progress, or NULL
+    struct list exchanges;
+    struct exchange *scout; // the one whose new link the others hope to share, or NULL
+    bool upstream_is_h1;    // so there is no such hope
 };
 
 static const struct fault fault_task_ended = {REASON_TASK_ENDED,
@@ -42,17 +79,30 @@ void client_start(struct worker *worker, int socket, const struct endpoint *endp
 
 // Counts the connection against `task` rather than any other, unless that is at its limit.
 MUST_USE bool client_join(struct client *client, struct task *task, const struct policy *policy);
+// Joins the task that `endpoint` belongs to, if there is one, so that a sandbox that is known by
+// its address cannot hoard silent connections.
+void client_join_by_source(struct client *client);
+// Counts it as `weight` connections of its task. False if that would pass the limit.
+bool client_weigh(struct client *client, size_t weight);
 
 // Has the client end, and record, whatever it is doing. `fault.detail` is constant.
 void client_cut(struct client *client, struct fault fault);
 
-// For the exchange in progress:
+// For its codec:
 
-// No request will follow this one.
-void client_close_after(struct client *client);
-// Answers its CONNECT with 200, and leaves the channel to the exchange.
-void client_accept_connect(struct client *client, struct stream *stream);
-// After that: requests for `destination` follow on the channel.
-void client_open(struct client *client, enum client_mode mode,
-                 const struct destination *destination);
-void client_end_exchange(struct client *client);
+// Gives way to another codec, which is served next, or with NULL to the exchange in progress.
+void client_switch(struct client *client, const struct codec *codec);
+// Starts `timer` on the wait for a next request.
+void client_await_request(struct client *client);
+// What cannot be recorded is not read. If this is true, the client is woken again soon.
+bool client_must_stall(struct client *client);
+// Sends what is waiting and closes. The client may be freed by the time that this returns.
+void client_close(struct client *client);
+
+static inline bool client_is_busy(const struct client *client) {
+    return list_first(&client->exchanges) != NULL;
+}
+
+static inline const struct limits *client_limits(const struct client *client) {
+    return &client->worker->settings->limits;
+}

@@ -4,23 +4,21 @@
 #include "tls/channel.h"
 #include "tls/client_hello.h"
 
-static const struct limits *limits_of(const struct exchange *exchange) {
-    return &exchange->worker->settings->limits;
-}
-
 enum step stage_accept_connect(struct exchange *exchange) {
-    struct client *client = exchange->client;
-    client_accept_connect(client, exchange->client_stream);
-    exchange->client_stream = tunnel_open(&exchange->client_tunnel, client->channel,
-                                          REASON_CLIENT_CLOSED, &exchange->job);
+    if (exchange_has_channel(exchange)) // to learn its name
+        return STEP_NEXT;
+    struct head accepted = {.status = 200, .phrase = SLICE("Connection established")};
+    stream_send(exchange->client_stream, (struct part){.kind = PART_HEAD, .head = &accepted});
+    stream_flush(exchange->client_stream);
+    exchange_take_channel(exchange);
     return STEP_NEXT;
 }
 
-static enum step await_hello(struct exchange *exchange) {
+enum step exchange_await_first_bytes(struct exchange *exchange) {
     if (exchange->client->channel->input != INPUT_OPEN)
         return exchange_refuse(exchange, REASON_CLIENT_CLOSED,
                                "the client left before it had begun TLS or a request");
-    if (exchange_is_late(exchange, limits_of(exchange)->handshake_ms))
+    if (exchange_is_late(exchange, client_limits(exchange->client)->handshake_ms))
         return exchange_refuse(exchange, REASON_BAD_REQUEST,
                                "no whole ClientHello or request came within "
                                "limits.handshake_timeout; another protocol needs `protocol: tcp`");
@@ -44,10 +42,10 @@ static enum step compare_names(struct exchange *exchange, const struct client_he
 }
 
 enum step stage_check_server_name(struct exchange *exchange) {
-    size_t limit = limits_of(exchange)->client_hello_bytes;
+    size_t limit = client_limits(exchange->client)->client_hello_bytes;
     struct slice received = channel_fill(exchange->client->channel, limit);
     if (received.length == 0)
-        return await_hello(exchange);
+        return exchange_await_first_bytes(exchange);
     if (!client_hello_starts_with(received.data[0])) {
         exchange->opened_as = CLIENT_HTTP;
         return exchange->way == WAY_OPENING
@@ -61,7 +59,7 @@ enum step stage_check_server_name(struct exchange *exchange) {
     case CLIENT_HELLO_COMPLETE:
         return compare_names(exchange, &hello);
     case CLIENT_HELLO_INCOMPLETE:
-        return await_hello(exchange);
+        return exchange_await_first_bytes(exchange);
     case CLIENT_HELLO_MALFORMED:
         break;
     }
@@ -83,31 +81,54 @@ enum step stage_open_tls(struct exchange *exchange) {
     case HANDSHAKE_DONE:
         return STEP_NEXT;
     case HANDSHAKE_WAITING:
-        if (!exchange_is_late(exchange, limits_of(exchange)->handshake_ms))
+        if (!exchange_is_late(exchange, client_limits(exchange->client)->handshake_ms))
             return STEP_WAIT;
         return exchange_refuse(exchange, REASON_BAD_REQUEST,
                                "TLS was not set up within limits.handshake_timeout");
     case HANDSHAKE_FAILED:
         break;
     }
+    if (!exchange->verdict.allowed)
+        return exchange_refuse_by_verdict(exchange, NULL);
     return exchange_refuse(exchange, REASON_CLIENT_TLS_FAILED,
                            "TLS with the client failed: %s; it may not trust the gateway's CA",
                            (*channel)->problem);
 }
 
+// NULL until the client's first bytes tell.
+static const struct codec *choose_codec(const struct exchange *exchange) {
+    struct channel *channel = exchange->client->channel;
+    if (exchange->opened_as == CLIENT_HTTPS && tls_channel_chose_h2(channel))
+        return &codec_h2;
+    if (!h1_server_request_has_begun(channel, client_limits(exchange->client)))
+        return NULL;
+    struct slice received = buffer_slice(&channel->in);
+    if (slice_starts_with(received, SLICE(H2_OPENING)))
+        return &codec_h2;
+    bool may_be_either = slice_starts_with(SLICE(H2_OPENING), received) &&
+                         channel->input == INPUT_OPEN && !exchange->timer.expired;
+    return may_be_either ? NULL : &codec_h1;
+}
+
 // An opening that carries a request needs no record of its own, so it lasts until one has begun.
 enum step stage_await_request(struct exchange *exchange) {
     struct client *client = exchange->client;
-    if (h1_server_request_has_begun(client->channel, limits_of(exchange))) {
-        client_open(client, exchange->opened_as, &exchange->destination);
+    bool is_late = exchange_is_late(exchange, client_limits(client)->head_ms);
+    const struct codec *codec = choose_codec(exchange);
+    if (codec) {
+        client->mode = exchange->opened_as;
+        client->destination = exchange->destination;
+        client->objection = exchange->verdict.reason;
+        client_switch(client, codec);
         return STEP_DONE;
     }
+    if (client->channel->input == INPUT_OPEN && !is_late)
+        return STEP_WAIT;
+    if (!exchange->verdict.allowed)
+        return exchange_refuse_by_verdict(exchange, NULL);
     if (client->channel->input == INPUT_FAILED)
         return exchange_refuse(exchange, REASON_CLIENT_CLOSED,
                                "the client left with no request: %s", client->channel->problem);
-    if (client->channel->input == INPUT_OPEN &&
-        !exchange_is_late(exchange, limits_of(exchange)->head_ms))
-        return STEP_WAIT;
     exchange->status = 200;
     return STEP_DONE;
 }

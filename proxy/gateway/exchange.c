@@ -20,8 +20,12 @@ static const struct stage {
     {stage_identify_task, ALL},
     {stage_parse_destination, ALL},
     {stage_admit, ALL},
+    {stage_seek_name, WAY_TCP},
+    {stage_accept_connect, WAY_NAMING},
+    {stage_take_name, WAY_NAMING},
     {stage_judge, ALL},
     {stage_screen_credentials, WAY_REQUEST},
+    {stage_check_handshake, WAY_REQUEST},
     {stage_reuse_link, WAY_REQUEST},
     {stage_resolve, WAY_REQUEST | TUNNELS},
     {stage_check_addresses, WAY_REQUEST | TUNNELS},
@@ -33,7 +37,9 @@ static const struct stage {
     {stage_dial, WAY_REQUEST | TUNNELS},
     {stage_accept_connect, WAY_TCP},
     {stage_inject, WAY_REQUEST},
-    {stage_relay, WAY_REQUEST | TUNNELS},
+    {stage_relay, WAY_REQUEST | TUNNELS}, // where all else is done, but for a 101
+    {stage_switch_to_websocket, WAY_REQUEST},
+    {stage_relay, WAY_REQUEST},
 };
 
 enum step exchange_fail(struct exchange *exchange, struct fault fault) {
@@ -65,15 +71,20 @@ bool exchange_is_late(struct exchange *exchange, int64_t milliseconds) {
     return exchange->timer.expired;
 }
 
+void exchange_take_channel(struct exchange *exchange) {
+    struct client *client = exchange->client;
+    client_switch(client, NULL);
+    exchange->client_stream = tunnel_open(&exchange->client_tunnel, client->channel,
+                                          REASON_CLIENT_CLOSED, &exchange->job);
+}
+
 static void let_go_of_upstream(struct exchange *exchange, bool ended_well) {
     lookup_cancel(&exchange->lookup);
     dial_stop(exchange->dial);
     if (exchange->upstream_stream && !ended_well)
         stream_send(exchange->upstream_stream, (struct part){.kind = PART_ABORT});
-    if (exchange->link && ended_well)
-        pool_give(&exchange->worker->pool, exchange->link);
-    else if (exchange->link)
-        link_free(exchange->link);
+    if (exchange->link)
+        pool_give(&exchange->worker->pool, exchange->link, exchange->upstream_stream);
     exchange->dial = NULL;
     exchange->link = NULL;
     exchange->upstream_stream = NULL;
@@ -81,9 +92,11 @@ static void let_go_of_upstream(struct exchange *exchange, bool ended_well) {
 
 static void rewind_for_replay(struct exchange *exchange) {
     let_go_of_upstream(exchange, false);
-    exchange->is_replay = true;
-    exchange->has_address = false;
+    exchange->replay.count++;
+    exchange->has_looked_up = exchange->has_address = exchange->link_is_reused = false;
+    exchange->permit_count = 0;
     exchange->injection = INJECTION_NONE;
+    exchange->up = (struct flow){0};
     while (stages[exchange->stage].run != stage_judge)
         exchange->stage--;
 }
@@ -122,17 +135,25 @@ static enum step check_client(struct exchange *exchange) {
     return part.kind == PART_ABORT ? exchange_fail(exchange, part.fault) : STEP_WAIT;
 }
 
+static void let_go_of_client(struct exchange *exchange) {
+    struct client *client = exchange->client;
+    if (!exchange_has_channel(exchange))
+        client->codec->reclaim(client, exchange->client_stream);
+    list_remove(&exchange->node);
+    job_wake(&client->job);
+}
+
 // Every exchange ends here.
 static void finish(struct exchange *exchange, enum step step) {
     assert((step == STEP_DONE) == (exchange->fault.reason == REASON_NONE));
     let_go_of_upstream(exchange, step == STEP_DONE);
     if (step != STEP_DONE)
         report_to_client(exchange);
-    // The record of an opened CONNECT is that of the request which has now begun inside it.
-    if (exchange->way != WAY_OPENING || exchange->client->mode == CLIENT_TUNNEL ||
-        step != STEP_DONE)
+    // The record of an opened CONNECT is left to the codec that has taken over from it.
+    if (exchange->way != WAY_OPENING || !exchange->client->codec || step != STEP_DONE)
         report_to_audit(exchange);
-    client_end_exchange(exchange->client);
+    let_go_of_client(exchange);
+    replay_free(&exchange->replay);
     task_release(exchange->task);
     timer_stop(&exchange->timer);
     job_cancel(&exchange->job);
@@ -146,6 +167,8 @@ static void run(struct job *job) {
         step = advance(exchange);
     if (step == STEP_WAIT)
         step = check_client(exchange);
+    if (exchange->client->scout == exchange)
+        exchange_report_as_scout(exchange, step != STEP_WAIT);
     if (step != STEP_WAIT)
         finish(exchange, step);
 }
@@ -154,6 +177,7 @@ static void prepare(struct exchange *exchange, struct client *client, const stru
     exchange->client = client;
     exchange->worker = client->worker;
     exchange->request = *request;
+    exchange->via = client->via;
     exchange->way = head_method_is(request, "CONNECT") ? WAY_TCP : WAY_REQUEST;
     exchange->injection = INJECTION_NONE;
     exchange->started_ms = clock_now_ms();
@@ -165,25 +189,26 @@ static void prepare(struct exchange *exchange, struct client *client, const stru
 static void refuse_without_memory(struct client *client, const struct head *request) {
     struct exchange exchange = {.fault = fault_no_memory, .task = client->task};
     prepare(&exchange, client, request);
-    exchange.client_stream = h1_server_lend(&client->http, &client->job);
+    exchange.client_stream = client->codec->lend(client, &client->job);
     report_to_client(&exchange);
     report_to_audit(&exchange);
+    let_go_of_client(&exchange);
 }
 
-struct job *exchange_start(struct client *client, struct arena *arena, const struct head *request,
-                           struct fault head_fault) {
+void exchange_start(struct client *client, struct arena *arena, const struct head *request,
+                    struct fault head_fault) {
     struct exchange *exchange = ARENA_NEW(arena, struct exchange, 1);
     if (!exchange) {
         refuse_without_memory(client, request);
         arena_free(arena);
-        return NULL;
+        return;
     }
     prepare(exchange, client, request);
     exchange->arena = *arena;
     exchange->head_fault = head_fault;
     job_init(&exchange->job, client->worker->loop, run);
     timer_init(&exchange->timer, &exchange->job);
-    exchange->client_stream = h1_server_lend(&client->http, &exchange->job);
+    list_append(&client->exchanges, &exchange->node);
+    exchange->client_stream = client->codec->lend(client, &exchange->job);
     job_wake(&exchange->job);
-    return &exchange->job;
 }

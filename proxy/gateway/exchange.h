@@ -3,8 +3,10 @@
 #pragma once
 
 #include "gateway/client.h"
+#include "gateway/replay.h"
 #include "http/override.h"
 #include "secret/credentials.h"
+#include "websocket/frames.h"
 
 // What an exchange has turned out to be. A CONNECT is a tunnel until the judge says which way.
 enum way {
@@ -12,17 +14,20 @@ enum way {
     WAY_OPENING = 2, // a CONNECT whose requests will each be an exchange
     WAY_TLS = 4,
     WAY_TCP = 8,
+    WAY_NAMING = 16, // a CONNECT to a bare address, whose first bytes will name its destination
 };
 
 // One direction of the relay.
 struct flow {
     uint64_t bytes;
     bool ended;
+    struct websocket_frames frames; // after a 101
 };
 
 struct exchange {
     struct arena arena; // holds the exchange itself, and the request
     struct client *client;
+    struct list_node node;
     struct worker *worker;
     struct job job;
     struct timer timer; // the deadline of the stage in hand
@@ -35,10 +40,13 @@ struct exchange {
     // What was asked:
     struct head request;     // as the client sent it: no secret is ever written here
     struct fault head_fault; // what the codec had against it
+    const char *via;         // for the record: how it came in, unless as to an HTTP proxy
     struct task *task;
     const struct policy *policy;
     struct destination destination; // set once its port is not 0
     bool uses_tls;
+    struct h1_scan first_head; // in which it looks for a name
+    bool has_taken_name;       // in place of the address that it asked for
     struct path path;
     struct question question;
     struct method_override override;
@@ -55,27 +63,34 @@ struct exchange {
 
     // The two sides:
     struct stream *client_stream, *upstream_stream;
-    struct tunnel client_tunnel; // once a CONNECT has been accepted
+    struct tunnel client_tunnel; // once the client's codec has given way
     enum client_mode opened_as;
     struct dial *dial;
     struct link *link;
-    bool is_replay;
+    bool link_is_reused;
+    bool awaits_scout;
+    unsigned scouts_awaited;
+    struct replay replay;
     struct flow up, down;
-    unsigned status; // of the final response that the client was sent
+    unsigned status;      // of the final response that the client was sent
+    unsigned grpc_status; // likewise
+    bool has_grpc_status;
+    bool has_bad_frame;  // of WebSocket, which a Close frame tells of
+    bool is_unprocessed; // by an upstream that is known not to have acted on it
 };
 
 enum step {
     STEP_REFUSE, // with the exchange's `fault`
     STEP_WAIT,   // the stage is called again when there is news
     STEP_NEXT,
-    STEP_REPLAY, // the request is to be sent again, on a new connection
+    STEP_REPLAY, // the request is to be sent again, on another connection
     STEP_DONE,
 };
 
-// Takes over `arena`, which holds the request, and the client's stream. The exchange frees itself
-// after calling client_end_exchange(). Returns its job, or NULL if there was no memory.
-MUST_USE struct job *exchange_start(struct client *client, struct arena *arena,
-                                    const struct head *request, struct fault head_fault);
+// Takes over `arena`, which holds the request, and borrows its stream from the client's codec. The
+// exchange frees itself, and wakes the client. With no memory it is refused and recorded at once.
+void exchange_start(struct client *client, struct arena *arena, const struct head *request,
+                    struct fault head_fault);
 
 // For the stages. Each sets `fault` and returns STEP_REFUSE.
 enum step exchange_fail(struct exchange *exchange, struct fault fault);
@@ -87,6 +102,9 @@ enum step exchange_blame_upstream(struct exchange *exchange, const char *doing, 
 // Starts the stage's deadline on its first call, and says whether that has passed.
 bool exchange_is_late(struct exchange *exchange, int64_t milliseconds);
 
-static inline bool exchange_is_accepted(const struct exchange *exchange) {
+// Takes the client's channel from its codec, as a stream of bare bytes.
+void exchange_take_channel(struct exchange *exchange);
+
+static inline bool exchange_has_channel(const struct exchange *exchange) {
     return exchange->client_stream == &exchange->client_tunnel.stream;
 }

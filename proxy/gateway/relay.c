@@ -1,5 +1,15 @@
 // Moves parts between an exchange's two streams. Each direction goes, and ends, by itself.
 #include "gateway/stages.h"
+#include "http/grpc.h"
+#include "websocket/handshake.h"
+
+static const struct fault no_fault = {REASON_NONE, NULL};
+
+// Only HTTP/2 can say that it has not acted on a request.
+static size_t replay_limit(const struct exchange *exchange) {
+    size_t limit = exchange->worker->settings->limits.replay_bytes;
+    return exchange->link->h2 && exchange->request.length <= limit ? limit : 0;
+}
 
 // The last thing done to a request, to a copy of it, once its peer is known.
 enum step stage_inject(struct exchange *exchange) {
@@ -12,70 +22,118 @@ enum step stage_inject(struct exchange *exchange) {
         return exchange_refuse(exchange, REASON_SECRET_UNAVAILABLE,
                                "the request's credentials could not be put in place");
     stream_send(exchange->upstream_stream, (struct part){.kind = PART_HEAD, .head = &outgoing});
-    if (exchange->up.ended) // in a replay
-        stream_send(exchange->upstream_stream, (struct part){.kind = PART_END});
+    replay_start(&exchange->replay, exchange->client_stream, replay_limit(exchange));
     return STEP_NEXT;
 }
 
-static void note_request_part(struct exchange *exchange, struct part *part) {
-    if (part->kind != PART_TRAILERS)
-        return;
-    struct credential_scope scope = exchange_credential_scope(exchange);
-    head_remove(part->head, SLICE("Proxy-Authorization"));
-    method_override_strip(part->head);
-    credentials_strip_trailers(&scope, part->head);
+// Each of these sees a part before it is passed on. With a fault, only DATA still is.
+
+static struct fault note_request_part(struct exchange *exchange, struct part *part) {
+    if (part->kind == PART_DATA && exchange->status == 101)
+        return exchange_check_frames(exchange, &exchange->up, &part->data);
+    if (part->kind == PART_TRAILERS) {
+        struct credential_scope scope = exchange_credential_scope(exchange);
+        head_remove(part->head, SLICE("Proxy-Authorization"));
+        method_override_strip(part->head);
+        credentials_strip_trailers(&scope, part->head);
+    }
+    return no_fault;
 }
 
-static void note_response_part(struct exchange *exchange, struct part *part) {
-    if (part->kind == PART_HEAD && !head_is_interim(part->head)) {
-        exchange->status = part->head->status;
-        timer_stop(&exchange->timer);
-    } else if (part->kind == PART_END && part->unconfirmed) {
-        exchange->fault.detail =
-            "the upstream's TLS ended with no closing alert, so the body may be incomplete";
+static struct fault note_response_head(struct exchange *exchange, const struct head *response) {
+    replay_spoil(&exchange->replay);
+    if (response->status == 101) {
+        const char *problem = websocket_check_response(&exchange->request, response);
+        if (problem)
+            return (struct fault){REASON_BAD_RESPONSE, problem};
+        exchange->down.frames.has_extensions = websocket_has_extensions(response);
+    } else if (head_is_interim(response)) {
+        return no_fault;
     }
+    exchange->status = response->status;
+    timer_stop(&exchange->timer);
+    return no_fault;
+}
+
+// An HTTP/1 client is left to judge such an end as it would without the gateway. HTTP/2 can only
+// vouch for a body or reset it.
+static struct fault note_unconfirmed_end(struct exchange *exchange) {
+    if (exchange->request.version == HTTP_2)
+        return (struct fault){REASON_BAD_RESPONSE, "its body has no length and its TLS ended with "
+                                                   "no closing alert, so it may be incomplete"};
+    exchange->fault.detail =
+        "the upstream's TLS ended with no closing alert, so the body may be incomplete";
+    return no_fault;
+}
+
+static struct fault note_response_part(struct exchange *exchange, struct part *part) {
+    if (part->kind == PART_TRAILERS || (part->kind == PART_HEAD && !part->head->has_body))
+        exchange->has_grpc_status = grpc_find_status(part->head, &exchange->grpc_status);
+    if (part->kind == PART_HEAD)
+        return note_response_head(exchange, part->head);
+    if (part->kind == PART_DATA && exchange->status == 101)
+        return exchange_check_frames(exchange, &exchange->down, &part->data);
+    return part->kind == PART_END && part->unconfirmed ? note_unconfirmed_end(exchange) : no_fault;
 }
 
 struct direction {
     struct stream *from, *to;
     struct flow *flow;
-    void (*note)(struct exchange *exchange, struct part *part);
+    struct fault (*note)(struct exchange *exchange, struct part *part);
 };
 
-// Passes on all that there is room for. Returns NOTHING or ABORT.
-static struct part pump(struct exchange *exchange, const struct direction *direction, bool *moved) {
-    for (;;) {
+// Passes on all that there is room for, up to a fault.
+static struct fault pump(struct exchange *exchange, const struct direction *direction,
+                         bool *moved) {
+    struct flow *flow = direction->flow;
+    if (exchange->way != WAY_REQUEST) {
+        size_t count = tunnel_splice(OWNER_OF(direction->from, struct tunnel, stream),
+                                     OWNER_OF(direction->to, struct tunnel, stream));
+        flow->bytes += count;
+        *moved |= count > 0;
+    }
+    struct fault fault = no_fault;
+    while (!fault.reason) {
         struct part part = stream_receive(direction->from, stream_room(direction->to));
         if (part.kind == PART_NOTHING || part.kind == PART_ABORT)
-            return part;
-        direction->note(exchange, &part);
-        direction->flow->bytes += part.kind == PART_DATA ? part.data.length : 0;
-        direction->flow->ended = part.kind == PART_END;
+            return part.kind == PART_ABORT ? part.fault : no_fault;
+        fault = direction->note(exchange, &part);
+        if (fault.reason && (part.kind != PART_DATA || part.data.length == 0))
+            break;
+        flow->bytes += part.kind == PART_DATA ? part.data.length : 0;
+        flow->ended = part.kind == PART_END;
         stream_send(direction->to, part);
         *moved = true;
     }
+    return fault;
 }
 
-// A response that is whole stays so, even if its request never is.
-static bool is_answered(const struct exchange *exchange) {
-    return exchange->down.ended && (exchange->way == WAY_REQUEST || exchange->up.ended);
+// Once each side has sent its Close, it matters no more how their connections end.
+static bool is_complete(const struct exchange *exchange) {
+    return (exchange->up.ended && exchange->down.ended) ||
+           (exchange->up.frames.is_closing && exchange->down.frames.is_closing);
 }
 
 static enum step lose_client(struct exchange *exchange, struct fault fault) {
-    return exchange->up.ended && exchange->down.ended ? STEP_DONE : exchange_fail(exchange, fault);
+    return is_complete(exchange) ? STEP_DONE : exchange_fail(exchange, fault);
 }
 
 static enum step lose_upstream(struct exchange *exchange, struct fault fault) {
-    if (is_answered(exchange))
+    bool is_tunnel = exchange_has_channel(exchange);
+    // A response that is whole stays so, even if its request never is.
+    if (is_complete(exchange) || (exchange->down.ended && !is_tunnel))
         return STEP_DONE;
-    if (exchange->way != WAY_REQUEST)
-        return exchange_blame_upstream(exchange, "the tunnel to", fault);
-    if (link_was_stale(exchange->link) && exchange_is_safe_to_repeat(exchange))
+    if (is_tunnel)
+        return exchange_blame_upstream(
+            exchange, exchange->status == 101 ? "the WebSocket to" : "the tunnel to", fault);
+    if (exchange_should_replay(exchange))
         return STEP_REPLAY;
     return exchange_blame_upstream(exchange, "the response from", fault);
 }
 
 static enum step take_stock(struct exchange *exchange, bool upstream_has_all) {
+    if (exchange->status == 101 && !exchange_has_channel(exchange))
+        return STEP_NEXT;
     // After an early error or redirect, a client is entitled to stop sending and wait.
     if (exchange->down.ended &&
         (exchange->status >= 300 || (exchange->up.ended && upstream_has_all)))
@@ -88,12 +146,11 @@ static enum step take_stock(struct exchange *exchange, bool upstream_has_all) {
     return STEP_WAIT;
 }
 
-enum step stage_relay(struct exchange *exchange) {
+static enum step move_parts(struct exchange *exchange) {
     struct stream *client = exchange->client_stream, *upstream = exchange->upstream_stream;
-    const struct direction up = {client, upstream, &exchange->up, note_request_part};
+    struct stream *request = exchange_has_channel(exchange) ? client : &exchange->replay.stream;
+    const struct direction up = {request, upstream, &exchange->up, note_request_part};
     const struct direction down = {upstream, client, &exchange->down, note_response_part};
-    if (exchange->way != WAY_REQUEST)
-        exchange->status = 200;
 
     // A flush makes room, so go round again. This ends: a turn of the loop brings only so much.
     for (;;) {
@@ -101,19 +158,28 @@ enum step stage_relay(struct exchange *exchange) {
         bool was_full = !stream_room(upstream); // of a large head
         // Nothing is flushed before this check, so a request that is malformed in what has arrived
         // so far does not leave at all.
-        struct part stop = pump(exchange, &up, &moved);
-        if (stop.kind == PART_ABORT)
-            return lose_client(exchange, stop.fault);
+        struct fault fault = pump(exchange, &up, &moved);
+        if (fault.reason)
+            return lose_client(exchange, fault);
         bool upstream_has_all = stream_flush(upstream);
         moved |= was_full && stream_room(upstream);
 
-        stop = pump(exchange, &down, &moved);
+        fault = pump(exchange, &down, &moved);
         stream_flush(client);
-        if (stop.kind == PART_ABORT)
-            return lose_upstream(exchange, stop.fault);
+        if (fault.reason)
+            return lose_upstream(exchange, fault);
 
         enum step step = take_stock(exchange, upstream_has_all);
         if (step != STEP_WAIT || !moved)
             return step;
     }
+}
+
+enum step stage_relay(struct exchange *exchange) {
+    if (exchange->way != WAY_REQUEST)
+        exchange->status = 200;
+    enum step step = move_parts(exchange);
+    if (exchange->has_bad_frame)
+        exchange_close_websocket(exchange);
+    return step;
 }

@@ -9,3 +9,7 @@ void report_to_client(struct exchange *exchange);
 
 // Writes the exchange's record.
 void report_to_audit(const struct exchange *exchange);
+
+// Writes a `tunnel` record of what belongs to no exchange: a handshake or a frame that was at
+// fault, or with no fault, an opened connection that carried no request.
+void report_connection(const struct client *client, struct fault fault);

@@ -1,94 +1,108 @@
 // Gets an exchange a link to its destination: one from the pool, or a new one.
 #include "gateway/stages.h"
 
+enum {
+    REPLAY_LIMIT = 3,
+    SCOUT_LIMIT = 2, // how many links a request sees others fill before it dials its own
+};
+
 static enum link_kind kind_of(const struct exchange *exchange) {
+    const struct head *request = &exchange->request;
+    bool needs_h1 = request->is_websocket || exchange->replay.needs_h1;
     if (exchange->way != WAY_REQUEST)
         return LINK_TUNNEL;
-    return exchange->uses_tls ? LINK_HTTPS : LINK_HTTP;
+    if (exchange->uses_tls)
+        return needs_h1 ? LINK_HTTPS_H1 : LINK_HTTPS;
+    if (request->is_websocket)
+        return LINK_HTTP_SWITCHING;
+    return request->version == HTTP_2 && !needs_h1 ? LINK_H2C : LINK_HTTP;
 }
 
-static void note_permit(struct exchange *exchange, const struct permit *permit) {
-    exchange->verdict = permit->verdict;
-    exchange->address = permit->address;
-    exchange->has_address = true;
-}
-
-static void use_link(struct exchange *exchange, struct link *link) {
+static enum step use_link(struct exchange *exchange, struct link *link) {
     exchange->link = link;
     exchange->upstream_stream = link_lend(link, &exchange->job);
+    return exchange->upstream_stream ? STEP_NEXT : exchange_fail(exchange, fault_no_memory);
 }
 
-bool exchange_is_safe_to_repeat(const struct exchange *exchange) {
+static bool is_safe_to_repeat(const struct exchange *exchange) {
     const struct head *request = &exchange->request;
     return !request->has_body && exchange->question.override.length == 0 &&
            (head_method_is(request, "GET") || head_method_is(request, "HEAD") ||
             head_method_is(request, "OPTIONS"));
 }
 
-enum step stage_reuse_link(struct exchange *exchange) {
-    struct pool *pool = &exchange->worker->pool;
-    if (exchange->is_replay)
+bool exchange_should_replay(struct exchange *exchange) {
+    struct replay *replay = &exchange->replay;
+    enum progress progress = link_progress(exchange->link, exchange->upstream_stream);
+    // An upstream may close an idle connection just as a request sets out on it.
+    bool was_stale =
+        progress == PROGRESS_SILENT && exchange->link_is_reused && is_safe_to_repeat(exchange);
+    bool was_refused = progress == PROGRESS_NONE || progress == PROGRESS_WANTS_H1;
+    replay->needs_new_link |= was_stale;
+    replay->needs_h1 |= progress == PROGRESS_WANTS_H1;
+    if ((was_stale || was_refused) && !replay->is_spoilt && replay->count < REPLAY_LIMIT)
+        return true;
+    exchange->is_unprocessed = progress == PROGRESS_NONE;
+    return false;
+}
+
+// Streams that arrive together would each dial. So one goes ahead, and the rest wait to see whether
+// its link can be shared.
+static enum step await_scout(struct exchange *exchange) {
+    struct client *client = exchange->client;
+    if (exchange->request.version != HTTP_2 || client->upstream_is_h1 || exchange->replay.needs_h1)
         return STEP_NEXT;
-    struct link *link = pool_take(pool, exchange->task, &exchange->destination, kind_of(exchange),
-                                  !exchange_is_safe_to_repeat(exchange));
-    if (!link)
-        return STEP_NEXT;
-    struct permit permit = exchange_permit(exchange, &link->peer.address);
-    if (permit.verdict.allowed) {
-        note_permit(exchange, &permit);
-        use_link(exchange, link);
-    } else {
-        link_free(link); // another of the name's addresses may do
+    if (!client->scout)
+        client->scout = exchange;
+    exchange->awaits_scout = client->scout != exchange && exchange->scouts_awaited < SCOUT_LIMIT;
+    return exchange->awaits_scout ? STEP_WAIT : STEP_NEXT;
+}
+
+void exchange_report_as_scout(struct exchange *exchange, bool is_over) {
+    struct client *client = exchange->client;
+    const struct link *link = exchange->link;
+    bool is_settled = link && (!link->h2 || h2_client_is_settled(link->h2));
+    if (!is_settled && !is_over)
+        return;
+    bool has_failed = !is_settled && exchange->fault.reason != REASON_CLIENT_CLOSED;
+    client->upstream_is_h1 = link && !link->h2 && link->kind == LINK_HTTPS;
+    client->scout = NULL;
+    LIST_EACH(node, &client->exchanges) {
+        struct exchange *other = OWNER_OF(node, struct exchange, node);
+        if (!other->awaits_scout)
+            continue;
+        other->awaits_scout = false;
+        other->scouts_awaited += has_failed ? SCOUT_LIMIT : 1;
+        job_wake(&other->job);
     }
-    return STEP_NEXT;
 }
 
-static void know_addresses(struct lookup *lookup, const struct address *addresses, size_t count) {
-    lookup->state = LOOKUP_DONE;
-    lookup->count = size_min(count, LOOKUP_ADDRESS_LIMIT);
-    memcpy(lookup->addresses, addresses, lookup->count * sizeof *addresses);
+static bool may_use(void *exchange, const struct peer *peer) {
+    return exchange_may_use(exchange, peer);
 }
 
-static void start_lookup(struct exchange *exchange) {
-    const struct host *host = &exchange->destination.host;
-    const struct fixed_host *fixed =
-        table_get(&exchange->worker->settings->upstream.hosts, host_text(host));
-    if (host->is_address)
-        know_addresses(&exchange->lookup, &host->address, 1);
-    else if (fixed)
-        know_addresses(&exchange->lookup, fixed->addresses, fixed->count);
-    else
-        resolver_lookup(exchange->worker->resolver, host_text(host), &exchange->lookup,
-                        &exchange->job);
-}
-
-enum step stage_resolve(struct exchange *exchange) {
-    const struct lookup *lookup = &exchange->lookup;
-    const char *name = exchange->destination.host.text;
-    if (exchange->link)
+enum step stage_reuse_link(struct exchange *exchange) {
+    if (exchange->replay.needs_new_link)
         return STEP_NEXT;
-    if (!exchange->has_looked_up)
-        start_lookup(exchange);
-    exchange->has_looked_up = true;
-    if (lookup->state == LOOKUP_DONE)
-        return STEP_NEXT;
-    if (lookup->state != LOOKUP_WAITING)
-        return exchange_refuse(
-            exchange, lookup->state == LOOKUP_OVERLOADED ? REASON_OVERLOADED : REASON_DNS_FAILED,
-            "looking up %s failed: %s", name, lookup->problem);
-    if (exchange_is_late(exchange, exchange->worker->settings->limits.resolve_ms))
-        return exchange_refuse(exchange, REASON_DNS_FAILED,
-                               "looking up %s failed: no answer came within limits.resolve_timeout",
-                               name);
-    return STEP_WAIT;
+    struct pool_request request = {.task = exchange->task,
+                                   .destination = &exchange->destination,
+                                   .kind = kind_of(exchange),
+                                   .must_be_fresh = !is_safe_to_repeat(exchange),
+                                   .accepts = may_use,
+                                   .context = exchange};
+    struct link *link = pool_take(&exchange->worker->pool, &request);
+    exchange->link_is_reused = link != NULL;
+    return link ? use_link(exchange, link) : await_scout(exchange);
 }
 
 enum step stage_dial(struct exchange *exchange) {
     if (exchange->link)
         return STEP_NEXT;
     if (!exchange->dial) {
-        struct dial_request request = {kind_of(exchange), exchange->task, exchange->permits,
-                                       exchange->permit_count};
+        struct dial_request request = {.kind = kind_of(exchange),
+                                       .task = exchange->task,
+                                       .permits = exchange->permits,
+                                       .permit_count = exchange->permit_count};
         exchange->dial =
             dial_new(&exchange->worker->dialler, &request, &exchange->arena, &exchange->job);
         if (!exchange->dial)
@@ -99,11 +113,11 @@ enum step stage_dial(struct exchange *exchange) {
     if (state == DIAL_WAITING)
         return STEP_WAIT;
     dial_stop(exchange->dial);
-    note_permit(exchange, result.permit);
+    exchange_note_permit(exchange, result.permit);
     if (state != DIAL_DONE)
         return exchange_blame_upstream(
             exchange, result.fault.reason == REASON_TLS_FAILED ? "TLS with" : "connecting to",
             result.fault);
-    use_link(exchange, result.link);
-    return STEP_NEXT;
+    pool_adopt(&exchange->worker->pool, result.link);
+    return use_link(exchange, result.link);
 }

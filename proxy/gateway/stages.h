@@ -10,25 +10,50 @@ enum step stage_admit(struct exchange *exchange);
 // destination.c: what is being asked for?
 enum step stage_parse_destination(struct exchange *exchange);
 
-// permit.c: what does the policy say?
+// naming.c: which name does a bare address stand for?
+enum step stage_seek_name(struct exchange *exchange);
+enum step stage_take_name(struct exchange *exchange);
+
+// verdict.c: what does the policy say of the request?
 enum step stage_judge(struct exchange *exchange);
 enum step stage_screen_credentials(struct exchange *exchange);
-enum step stage_check_addresses(struct exchange *exchange);
-struct permit exchange_permit(const struct exchange *exchange, const struct address *address);
+// `address` is the one that was refused, or NULL.
+enum step exchange_refuse_by_verdict(struct exchange *exchange, const struct address *address);
 struct credential_scope exchange_credential_scope(const struct exchange *exchange);
+
+// resolve.c and permit.c: which addresses may be dialled?
+enum step stage_resolve(struct exchange *exchange);
+enum step stage_check_addresses(struct exchange *exchange);
+// Takes the permit's verdict, and its address for the record.
+void exchange_note_permit(struct exchange *exchange, const struct permit *permit);
+// Judges the far end of an open link, and notes the permit if there is one.
+bool exchange_may_use(struct exchange *exchange, const struct peer *peer);
 
 // connect.c: the client's side of a CONNECT.
 enum step stage_accept_connect(struct exchange *exchange);
 enum step stage_check_server_name(struct exchange *exchange);
 enum step stage_open_tls(struct exchange *exchange);
 enum step stage_await_request(struct exchange *exchange);
+// Waits for more of the client's first bytes, unless it has left or is late.
+enum step exchange_await_first_bytes(struct exchange *exchange);
 
 // route.c: the way to the upstream.
 enum step stage_reuse_link(struct exchange *exchange);
-enum step stage_resolve(struct exchange *exchange);
 enum step stage_dial(struct exchange *exchange);
-bool exchange_is_safe_to_repeat(const struct exchange *exchange);
+// After its upstream stream has failed: whether to send the request again.
+bool exchange_should_replay(struct exchange *exchange);
+// If others wait to share this exchange's link, lets them go on once that is possible or hopeless.
+void exchange_report_as_scout(struct exchange *exchange, bool is_over);
 
 // relay.c: the traffic.
 enum step stage_inject(struct exchange *exchange);
 enum step stage_relay(struct exchange *exchange);
+
+// switch.c: from a request to a WebSocket.
+enum step stage_check_handshake(struct exchange *exchange);
+enum step stage_switch_to_websocket(struct exchange *exchange);
+// Cuts `data` short of a malformed frame, and returns what is wrong with that, or no reason.
+struct fault exchange_check_frames(struct exchange *exchange, struct flow *flow,
+                                   struct slice *data);
+// Tells both sides of that in a Close frame, where one can follow what they have had.
+void exchange_close_websocket(struct exchange *exchange);

@@ -25,6 +25,20 @@ static void start_body(struct h1_client *client) {
     client->responded = true;
 }
 
+// Such a page is no upstream's response, and may quote the request with the proxy's login in it.
+static bool is_proxys_own(const struct head *response) {
+    const struct field *status = head_find(response, SLICE("Proxy-Status"));
+    return response->status == 407 || head_find(response, SLICE("X-Squid-Error")) ||
+           (status && memmem(status->value.data, status->value.length, "error=", strlen("error=")));
+}
+
+static struct part blame_proxy(struct h1_client *client, unsigned status) {
+    const char *detail =
+        arena_format(&client->connection.arena, "the parent proxy answered %u%s", status,
+                     status == 407 ? "; check the login of upstream.proxy" : "");
+    return part_abort(REASON_CONNECT_FAILED, detail);
+}
+
 static struct part read_response_head(struct h1_client *client) {
     struct h1_connection *connection = &client->connection;
     struct h1_message *message = &connection->message;
@@ -34,8 +48,11 @@ static struct part read_response_head(struct h1_client *client) {
         return (struct part){.kind = PART_NOTHING};
     if (message->fault.reason)
         return (struct part){.kind = PART_ABORT, .fault = message->fault};
-    if (message->head.status == 101)
+    client->has_switched = message->head.status == 101;
+    if (client->has_switched && !client->is_websocket)
         return part_abort(REASON_BAD_RESPONSE, "it switched protocols without being asked");
+    if (client->faces_proxy && is_proxys_own(&message->head))
+        return blame_proxy(client, message->head.status);
     if (head_is_interim(&message->head))
         message->head.has_length = message->head.has_body = false;
     else
@@ -49,7 +66,7 @@ static struct part receive(struct stream *stream, size_t room) {
     struct part part = {.kind = PART_NOTHING};
     if (client->responded)
         part = h1_read_body(connection, room);
-    else if (room)
+    else if (room && !client->has_switched)
         part = read_response_head(client);
 
     if (part.kind == PART_NOTHING && connection->received_end && !connection->sent_end) {
@@ -57,32 +74,48 @@ static struct part receive(struct stream *stream, size_t room) {
         if (connection->channel->input != INPUT_OPEN || channel_is_broken(connection->channel))
             part = part_abort(REASON_BAD_RESPONSE, "it closed before the request had ended");
     }
-    if (part.kind == PART_ABORT && part.fault.reason != REASON_OVERLOADED)
+    if (part.kind == PART_ABORT && part.fault.reason != REASON_OVERLOADED &&
+        part.fault.reason != REASON_CONNECT_FAILED)
         part.fault.reason = REASON_BAD_RESPONSE;
     return part;
 }
 
-// Many servers do not read such a body, and would take it for a next request that no rule has seen.
-static bool has_unusual_body(const struct head *request) {
-    return request->has_body && !head_method_is(request, "POST") &&
-           !head_method_is(request, "PUT") && !head_method_is(request, "PATCH");
+static bool usually_has_body(const struct head *request) {
+    return head_method_is(request, "POST") || head_method_is(request, "PUT") ||
+           head_method_is(request, "PATCH");
+}
+
+static enum h1_framing framing_for(const struct head *request) {
+    if (!request->has_body)
+        return H1_NO_BODY;
+    return request->has_length && !request->expects_trailers ? H1_SIZED : H1_CHUNKED;
+}
+
+static void send_head(struct h1_client *client, struct head request) {
+    struct h1_connection *connection = &client->connection;
+    struct buffer *out = &connection->channel->out;
+    client->is_head = head_method_is(&request, "HEAD");
+    client->is_websocket = request.is_websocket;
+    connection->framing = framing_for(&request);
+    // Many servers do not read an unusual body, and would take it for a request that no rule has
+    // seen.
+    connection->persistent = !request.has_body || usually_has_body(&request);
+    // HTTP/2 needs no length to say that a body is empty, but some HTTP/1 servers do.
+    request.has_length |=
+        request.version == HTTP_2 && !request.has_body && usually_has_body(&request);
+    enum h1_connection_field field = connection->persistent ? H1_SAY_NOTHING : H1_SAY_CLOSE;
+    if (client->faces_proxy)
+        h1_write_proxy_request(out, &request, client->proxy_login, connection->framing, field);
+    else
+        h1_write_request(out, &request, connection->framing, field);
 }
 
 static void send_part(struct stream *stream, const struct part *part) {
     struct h1_client *client = client_of(stream);
-    struct h1_connection *connection = &client->connection;
-    if (part->kind != PART_HEAD) {
-        h1_send_body(connection, part);
-        return;
-    }
-    const struct head *request = part->head;
-    client->is_head = head_method_is(request, "HEAD");
-    connection->framing = request->has_length ? H1_SIZED : H1_CHUNKED;
-    if (!request->has_body)
-        connection->framing = H1_NO_BODY;
-    connection->persistent = !has_unusual_body(request);
-    h1_write_request(&connection->channel->out, request, connection->framing,
-                     connection->persistent ? H1_SAY_NOTHING : H1_SAY_CLOSE);
+    if (part->kind == PART_HEAD)
+        send_head(client, *part->head);
+    else
+        h1_send_body(&client->connection, part);
 }
 
 void h1_client_init(struct h1_client *client, struct channel *channel, const struct limits *limits,

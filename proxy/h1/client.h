@@ -5,10 +5,13 @@
 
 struct h1_client {
     struct h1_connection connection;
+    bool faces_proxy;         // so targets are whole http:// URLs
+    struct slice proxy_login; // the value of Proxy-Authorization for it, or empty
     bool is_lent;
-    bool is_head;
-    bool heard;     // any byte of a response
-    bool responded; // with a final head
+    bool is_head, is_websocket;
+    bool has_switched; // and so has nothing more to say
+    bool heard;        // any byte of a response
+    bool responded;    // with a final head
 };
 
 void h1_client_init(struct h1_client *client, struct channel *channel, const struct limits *limits,

@@ -39,8 +39,7 @@ bool h1_read_head(struct h1_connection *connection, enum h1_section section, str
         if (channel->input != INPUT_OPEN) {
             scan->fault = fault_of_closing(channel, "the connection closed before a whole head");
         } else if (connection->timer.expired) {
-            scan->fault = (struct fault){REASON_BAD_REQUEST,
-                                         "the head was not finished within limits.head_timeout"};
+            scan->fault = fault_head_is_late;
         } else {
             if (received.length && !connection->timer.running)
                 timer_start(&connection->timer, connection->limits->head_ms);

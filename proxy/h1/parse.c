@@ -14,6 +14,10 @@ static bool is_version(struct slice text) {
     return slice_equal(text, SLICE("HTTP/1.1")) || slice_equal(text, SLICE("HTTP/1.0"));
 }
 
+static enum http_version version_of(struct slice text) {
+    return slice_equal(text, SLICE("HTTP/1.0")) ? HTTP_1_0 : HTTP_1_1;
+}
+
 // Another protocol may never send a blank line, and should not have to wait for its refusal.
 static void check_opening(struct h1_scan *scan, enum h1_section section, struct slice received) {
     if (section == H1_TRAILERS || received.length == 0 || received.data[0] == '\r')
@@ -38,8 +42,7 @@ bool h1_scan(struct h1_scan *scan, enum h1_section section, struct slice receive
         if (found && (line_length < 2 || allowed.data[scan->searched - 2] != '\r')) {
             complain(&scan->fault, "a line ends in LF without CR");
         } else if (found && line_length > 2 && scan->lines == line_limit) {
-            scan->fault = (struct fault){REASON_HEAD_TOO_LARGE,
-                                         "there are more fields than limits.fields allows"};
+            scan->fault = fault_too_many_fields;
         } else if (found) {
             scan->length = scan->searched;
             scan->whole = line_length == 2;
@@ -49,8 +52,7 @@ bool h1_scan(struct h1_scan *scan, enum h1_section section, struct slice receive
             check_opening(scan, section, allowed);
     }
     if (!scan->whole && !scan->fault.reason && allowed.length == limits->head_bytes)
-        scan->fault =
-            (struct fault){REASON_HEAD_TOO_LARGE, "the head is larger than limits.head allows"};
+        scan->fault = fault_head_too_large;
     return scan->whole || scan->fault.reason;
 }
 
@@ -59,13 +61,6 @@ static struct slice next_line(struct slice *text) {
     struct slice line = {0};
     slice_next(text, '\n', &line);
     return slice_first(line, line.length - 1);
-}
-
-static bool is_target(struct slice text) {
-    for (size_t i = 0; i < text.length; i++)
-        if ((unsigned char)text.data[i] <= ' ' || text.data[i] == 0x7f || text.data[i] == '#')
-            return false;
-    return text.length > 0;
 }
 
 static void parse_url(struct slice url, struct arena *arena, struct h1_message *message) {
@@ -101,13 +96,12 @@ static void parse_request_line(struct slice line, struct arena *arena, struct h1
         return;
     }
     head->method = method;
-    message->is_http_1_0 = version.data[VERSION_LENGTH - 1] == '0';
-    if (!is_target(target))
+    message->head.version = version_of(version);
+    if (!http_is_target(target))
         complain(&message->fault, "the request target is empty, or has a control character or #");
     else if (head_method_is(head, "CONNECT"))
         head->authority = target;
-    else if (target.data[0] == '/' ||
-             (slice_equal(target, SLICE("*")) && head_method_is(head, "OPTIONS")))
+    else if (http_is_local_target(target, method))
         head->target = target;
     else
         parse_url(target, arena, message);
@@ -124,14 +118,14 @@ static void parse_status_line(struct slice line, struct h1_message *message) {
         return;
     }
     message->head.status = (unsigned)status;
-    message->is_http_1_0 = version.data[VERSION_LENGTH - 1] == '0';
+    message->head.version = version_of(version);
 }
 
 // What the hop-by-hop fields of one head said.
 struct hop {
     struct slice host;
     size_t host_count;
-    bool chunked, close, keep_alive;
+    bool chunked, close, keep_alive, upgrade, websocket;
     struct slice named[CONNECTION_OPTION_LIMIT]; // other fields that are meant for this hop alone
     size_t named_count;
 };
@@ -154,6 +148,8 @@ static void take_options(struct slice options, struct hop *hop, struct h1_messag
             hop->close = true;
         else if (slice_equal_folded(option, SLICE("keep-alive")))
             hop->keep_alive = true;
+        else if (slice_equal_folded(option, SLICE("upgrade")))
+            hop->upgrade = true;
         else if (hop->named_count < COUNT_OF(hop->named))
             hop->named[hop->named_count++] = option;
         else
@@ -174,6 +170,8 @@ static void take_hop_field(const struct field *field, struct hop *hop, struct h1
     } else if (slice_equal_folded(field->name, SLICE("Connection")) ||
                slice_equal_folded(field->name, SLICE("Proxy-Connection"))) {
         take_options(field->value, hop, message);
+    } else if (slice_equal_folded(field->name, SLICE("Upgrade"))) {
+        hop->websocket |= http_list_contains(field->value, SLICE("websocket"));
     } else if (slice_equal_folded(field->name, SLICE("TE"))) {
         message->head.accepts_trailers |= http_list_contains(field->value, SLICE("trailers"));
     }
@@ -199,7 +197,7 @@ static void settle_framing(const struct hop *hop, enum h1_section section,
     struct head *head = &message->head;
     if (hop->chunked && head->has_length)
         complain(&message->fault, "there is both a Content-Length and a Transfer-Encoding");
-    if (hop->chunked && message->is_http_1_0)
+    if (hop->chunked && head->version == HTTP_1_0)
         complain(&message->fault, "HTTP/1.0 has no Transfer-Encoding");
     if (hop->chunked)
         message->framing = H1_CHUNKED;
@@ -208,7 +206,7 @@ static void settle_framing(const struct hop *hop, enum h1_section section,
     else
         message->framing = section == H1_REQUEST ? H1_NO_BODY : H1_UNTIL_CLOSE;
     head->has_body = message->framing != H1_NO_BODY;
-    message->persistent = !hop->close && (hop->keep_alive || !message->is_http_1_0);
+    message->persistent = !hop->close && (hop->keep_alive || head->version != HTTP_1_0);
 }
 
 static void settle_host(const struct hop *hop, struct h1_message *message) {
@@ -221,12 +219,17 @@ static void settle_host(const struct hop *hop, struct h1_message *message) {
             complain(&message->fault, "CONNECT cannot have a body");
         return;
     }
-    if (hop->host.length == 0 && (hop->host_count || !message->is_http_1_0))
+    if (hop->host.length == 0 && (hop->host_count || head->version != HTTP_1_0))
         complain(&message->fault, "the Host field is missing or empty");
     if (head->scheme.length)
         head->host = hop->host;
     else
         head->authority = hop->host;
+}
+
+static bool may_switch(const struct head *head) {
+    return head->status == 101 ||
+           (head_method_is(head, "GET") && head->version == HTTP_1_1 && !head->has_body);
 }
 
 void h1_parse(const struct h1_scan *scan, enum h1_section section, struct slice received,
@@ -259,6 +262,7 @@ void h1_parse(const struct h1_scan *scan, enum h1_section section, struct slice 
     for (size_t i = 0; i < hop.named_count; i++)
         head_remove(&message->head, hop.named[i]);
     settle_framing(&hop, section, message);
+    message->head.is_websocket = hop.upgrade && hop.websocket && may_switch(&message->head);
     if (section == H1_REQUEST)
         settle_host(&hop, message);
 }

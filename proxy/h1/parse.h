@@ -31,7 +31,6 @@ struct h1_scan {
 
 struct h1_message {
     struct head head;
-    bool is_http_1_0;
     bool persistent; // the sender will take another message on this connection
     enum h1_framing framing;
     struct fault fault; // the first one

@@ -68,7 +68,7 @@ static bool can_skip_body(const struct h1_server *server) {
 static enum h1_framing framing_for(const struct h1_server *server, const struct head *response) {
     if (server->is_head || !response->has_body)
         return H1_NO_BODY;
-    if (response->has_length)
+    if (response->has_length && (!response->expects_trailers || server->is_http_1_0))
         return H1_SIZED;
     // Chunking would have the gateway vouch for an end that the client can judge for itself.
     bool passes_close_on = response->ends_with_tls && server->connection.channel->lower;
@@ -81,6 +81,13 @@ static void write_head(struct h1_server *server, const struct head *response,
     buffer_append(out, slice_after(SLICE(H1_RESPONSE_OPENING), server->opening_sent));
     server->opening_sent = 0;
     h1_write_response(out, response, framing, field);
+}
+
+// HTTP/2 can end a response with its head. HTTP/1 would take that for a body that lasts until
+// close.
+static bool needs_zero_length(const struct h1_server *server, const struct head *response) {
+    return !response->has_body && !server->is_head && !server->is_connect &&
+           response->status != 204 && response->status != 304;
 }
 
 static void send_head(struct h1_server *server, const struct head *response) {
@@ -102,7 +109,9 @@ static void send_head(struct h1_server *server, const struct head *response) {
         field = H1_SAY_CLOSE;
     if (server->is_connect && response->status == 200)
         field = H1_SAY_NOTHING;
-    write_head(server, response, connection->framing, field);
+    struct head framed = *response;
+    framed.has_length |= needs_zero_length(server, response);
+    write_head(server, &framed, connection->framing, field);
 }
 
 static void send_part(struct stream *stream, const struct part *part) {
@@ -137,7 +146,7 @@ static void take_request(struct h1_server *server) {
     const struct h1_message *message = &connection->message;
     const struct head *request = &message->head;
     const struct field *expect = request->has_body ? head_find(request, SLICE("Expect")) : NULL;
-    server->is_http_1_0 = message->is_http_1_0;
+    server->is_http_1_0 = request->version == HTTP_1_0;
     server->is_head = head_method_is(request, "HEAD");
     server->is_connect = head_method_is(request, "CONNECT");
     server->awaits_continue = expect && http_list_contains(expect->value, SLICE("100-continue"));

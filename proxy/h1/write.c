@@ -1,5 +1,7 @@
 #include "h1/write.h"
 
+#include "http/status.h"
+
 static void write_field(struct buffer *out, struct slice name, struct slice value) {
     buffer_append(out, name);
     buffer_append(out, SLICE(": "));
@@ -22,10 +24,23 @@ static void write_framing(struct buffer *out, const struct head *head, enum h1_f
     }
 }
 
-static void write_connection(struct buffer *out, enum h1_connection_field connection) {
+static void write_connection(struct buffer *out, const struct head *head,
+                             enum h1_connection_field connection) {
     if (connection != H1_SAY_NOTHING)
         write_field(out, SLICE("Connection"),
                     connection == H1_SAY_CLOSE ? SLICE("close") : SLICE("keep-alive"));
+    if (head->is_websocket)
+        buffer_append(out, SLICE("Upgrade: websocket\r\nConnection: Upgrade\r\n"));
+    else if (head->accepts_trailers && !head->status)
+        buffer_append(out, SLICE("TE: trailers\r\nConnection: TE\r\n"));
+}
+
+static void write_rest(struct buffer *out, const struct head *head, enum h1_framing framing,
+                       enum h1_connection_field connection) {
+    write_fields(out, head);
+    write_framing(out, head, framing);
+    write_connection(out, head, connection);
+    buffer_append(out, SLICE("\r\n"));
 }
 
 void h1_write_request(struct buffer *out, const struct head *request, enum h1_framing framing,
@@ -35,24 +50,29 @@ void h1_write_request(struct buffer *out, const struct head *request, enum h1_fr
     buffer_append(out, request->target);
     buffer_append(out, SLICE(" HTTP/1.1\r\n"));
     write_field(out, SLICE("Host"), request->authority);
-    write_fields(out, request);
-    write_framing(out, request, framing);
-    write_connection(out, connection);
-    if (request->accepts_trailers)
-        buffer_append(out, SLICE("TE: trailers\r\nConnection: TE\r\n"));
-    buffer_append(out, SLICE("\r\n"));
+    write_rest(out, request, framing, connection);
+}
+
+void h1_write_proxy_request(struct buffer *out, const struct head *request, struct slice login,
+                            enum h1_framing framing, enum h1_connection_field connection) {
+    struct slice target = request->target;
+    slice_skip(&target, SLICE("*")); // a URL with no path says the same
+    buffer_format(out, "%.*s http://%.*s%.*s HTTP/1.1\r\n", SLICE_FORMAT(request->method),
+                  SLICE_FORMAT(request->authority), SLICE_FORMAT(target));
+    write_field(out, SLICE("Host"), request->authority);
+    if (login.length)
+        write_field(out, SLICE("Proxy-Authorization"), login);
+    write_rest(out, request, framing, connection);
 }
 
 void h1_write_response(struct buffer *out, const struct head *response, enum h1_framing framing,
                        enum h1_connection_field connection) {
+    bool had_no_phrase = response->version == HTTP_2;
     buffer_append_number(out, response->status);
     buffer_append_byte(out, ' ');
-    buffer_append(out, response->phrase);
+    buffer_append(out, had_no_phrase ? http_status_phrase(response->status) : response->phrase);
     buffer_append(out, SLICE("\r\n"));
-    write_fields(out, response);
-    write_framing(out, response, framing);
-    write_connection(out, connection);
-    buffer_append(out, SLICE("\r\n"));
+    write_rest(out, response, framing, connection);
 }
 
 static void write_chunk_size(struct buffer *out, size_t size) {

@@ -12,6 +12,9 @@ enum h1_connection_field {
 
 void h1_write_request(struct buffer *out, const struct head *request, enum h1_framing framing,
                       enum h1_connection_field connection);
+// The same to a proxy, for an http:// URL. `login` may be empty.
+void h1_write_proxy_request(struct buffer *out, const struct head *request, struct slice login,
+                            enum h1_framing framing, enum h1_connection_field connection);
 
 // Every response starts with these bytes, which the caller writes: it may send them early.
 #define H1_RESPONSE_OPENING "HTTP/1.1 "

@@ -23,6 +23,18 @@ struct slice head_query(const struct head *head) {
     return slice_after(head->target, head_path(head).length + 1);
 }
 
+bool http_is_local_target(struct slice target, struct slice method) {
+    return slice_starts_with(target, SLICE("/")) ||
+           (slice_equal(target, SLICE("*")) && slice_equal(method, SLICE("OPTIONS")));
+}
+
+bool http_is_target(struct slice text) {
+    for (size_t i = 0; i < text.length; i++)
+        if ((unsigned char)text.data[i] <= ' ' || text.data[i] == 0x7f || text.data[i] == '#')
+            return false;
+    return text.length > 0;
+}
+
 bool http_is_token(struct slice text) {
     for (size_t i = 0; i < text.length; i++) {
         char c = text.data[i];

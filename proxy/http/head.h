@@ -3,13 +3,24 @@
 #pragma once
 
 #include "base/slice.h"
+#include "http/reason.h"
 
 struct field {
     struct slice name, value;
     bool sensitive; // holds a secret: never logged, never put in a compression table
 };
 
+enum http_version {
+    HTTP_NONE, // it did not come as HTTP
+    HTTP_1_0,
+    HTTP_1_1,
+    HTTP_2,
+};
+
 struct head {
+    enum http_version version; // as it came
+    bool is_websocket;         // a request that asks to switch to that, or a 101 that does
+
     // A request:
     struct slice method;
     struct slice scheme;    // empty unless the request itself stated one
@@ -21,12 +32,14 @@ struct head {
     // A response:
     unsigned status;
     struct slice phrase;
-    bool ends_with_tls; // only the way that its TLS session closes can show that the body is whole
+    enum reason refusal; // if the gateway made it
+    bool ends_with_tls;  // only the way that its TLS session closes can show that the body is whole
 
     // The declared length stays even where no body follows, as in a reply to HEAD.
     bool has_length;
     uint64_t length;
     bool has_body;
+    bool expects_trailers; // which in HTTP/2 can follow a body of declared length
 
     struct field *fields;
     size_t field_count;
@@ -48,6 +61,11 @@ static inline bool head_method_is(const struct head *head, const char *method) {
 static inline bool head_is_interim(const struct head *head) {
     return head->status >= 100 && head->status < 200;
 }
+
+// Whether it is fit to stand in a request line.
+bool http_is_target(struct slice text);
+// Whether it is a path, or the "*" of OPTIONS, as opposed to a URL.
+bool http_is_local_target(struct slice target, struct slice method);
 
 // What RFC 9110 allows as a method or field name, and as a field value.
 bool http_is_token(struct slice text);

@@ -1,12 +1,16 @@
 // The bounds on what one peer can make the gateway hold or wait for. Each is a setting.
 #pragma once
 
-#include "base/language.h"
+#include "http/reason.h"
 
 struct limits {
     size_t head_bytes;         // a head, or a set of trailers
     size_t head_fields;        // likewise
     size_t client_hello_bytes; // with its record headers
+    size_t streams;            // open at once on a client's HTTP/2 connection
+    size_t resets;             // of such streams, in a burst
+    size_t control_frames;     // HTTP/2 frames that carry nothing, in a burst
+    size_t replay_bytes;       // of a request's body, kept in case it must be sent again
     int64_t handshake_ms;      // to finish a TLS handshake, on either side
     int64_t head_ms;           // to finish a head once it has begun, and to begin the first
     int64_t resolve_ms;        // to look a name up
@@ -20,6 +24,10 @@ static const struct limits limits_default = {
     .head_bytes = 65536,
     .head_fields = 256,
     .client_hello_bytes = 65536,
+    .streams = 256,
+    .resets = 500,
+    .control_frames = 1000,
+    .replay_bytes = 1048576,
     .handshake_ms = 10000,
     .head_ms = 10000,
     .resolve_ms = 10000,
@@ -28,3 +36,10 @@ static const struct limits limits_default = {
     .idle_ms = 600000,
     .pool_idle_ms = 60000,
 };
+
+static const struct fault fault_head_too_large = {REASON_HEAD_TOO_LARGE,
+                                                  "the head is larger than limits.head allows"};
+static const struct fault fault_too_many_fields = {
+    REASON_HEAD_TOO_LARGE, "there are more fields than limits.fields allows"};
+static const struct fault fault_head_is_late = {
+    REASON_BAD_REQUEST, "the head was not finished within limits.head_timeout"};

@@ -18,7 +18,7 @@ enum part_kind {
     PART_ABORT,
 };
 
-// What it points to is valid until the next stream_receive().
+// What it points to is valid until the next stream_receive(), within one run of a job.
 struct part {
     enum part_kind kind;
     union {
@@ -27,6 +27,15 @@ struct part {
         bool unconfirmed;   // END: TLS closed without its closing alert, and nothing else says
         struct fault fault; // ABORT
     };
+    bool unprocessed; // ABORT, to a client: the request had no effect, and can be sent again
+};
+
+// How far an upstream can have got with a request whose stream failed.
+enum progress {
+    PROGRESS_UNKNOWN,
+    PROGRESS_SILENT,   // the connection was lost before any of a response
+    PROGRESS_NONE,     // it is certain not to have acted
+    PROGRESS_WANTS_H1, // likewise, and it asks for HTTP/1.1
 };
 
 struct stream {

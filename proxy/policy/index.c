@@ -13,11 +13,17 @@ struct policy_index {
     const struct entry *any;
     uint8_t prefix_lengths[PREFIX_LENGTHS]; // those that some range has, each once
     size_t prefix_length_count;
+    struct table name_ports; // from a port to an entry that allows names on it
+    bool has_web_names, has_names_on_all;
 };
 
 static struct slice range_key(const struct address_range *range) {
     static_assert(sizeof *range == sizeof range->base + sizeof range->bits, "it has no padding");
     return (struct slice){(const char *)range, sizeof *range};
+}
+
+static struct slice port_key(const uint16_t *port) {
+    return (struct slice){(const char *)port, sizeof *port};
 }
 
 static bool chain(struct table *table, struct slice key, struct entry *entry) {
@@ -44,6 +50,16 @@ static bool add_entry(struct policy_index *index, struct entry *entry) {
     return true;
 }
 
+static bool note_ports(struct policy_index *index, struct entry *entry) {
+    const struct host_pattern *pattern = entry->pattern;
+    if (entry->rule->effect != RULE_ALLOW || pattern->kind == HOST_PATTERN_RANGE)
+        return true;
+    index->has_web_names |= pattern->ports == PORTS_WEB;
+    index->has_names_on_all |= pattern->ports == PORTS_ALL;
+    return pattern->ports != PORTS_ONE ||
+           table_put(&index->name_ports, port_key(&pattern->port), entry);
+}
+
 static bool add_rule(struct policy_index *index, const struct rule *rule, struct arena *arena) {
     struct entry *entries = ARENA_NEW(arena, struct entry, rule->host_count);
     if (!entries)
@@ -51,7 +67,7 @@ static bool add_rule(struct policy_index *index, const struct rule *rule, struct
     for (size_t i = 0; i < rule->host_count; i++) {
         const struct host_pattern *pattern = &rule->hosts[i];
         entries[i] = (struct entry){rule, pattern, host_pattern_rank(pattern), NULL};
-        if (!add_entry(index, &entries[i]))
+        if (!add_entry(index, &entries[i]) || !note_ports(index, &entries[i]))
             return false;
     }
     return true;
@@ -87,6 +103,7 @@ void policy_free(struct policy *policy) {
     table_free(&policy->index->names);
     table_free(&policy->index->suffixes);
     table_free(&policy->index->ranges);
+    table_free(&policy->index->name_ports);
     policy->index = NULL;
 }
 
@@ -129,6 +146,13 @@ void index_visit(const struct policy *policy, const struct host *host,
     if (resolved)
         visit_ranges(index, resolved, visit, context);
     visit_chain(index->any, visit, context);
+}
+
+bool index_has_name_on(const struct policy *policy, uint16_t port) {
+    const struct policy_index *index = policy->index;
+    const struct host_pattern web = {.ports = PORTS_WEB};
+    return index->has_names_on_all || (index->has_web_names && host_pattern_has_port(&web, port)) ||
+           table_get(&index->name_ports, port_key(&port));
 }
 
 const struct entry *index_below(const struct policy *policy, struct slice name) {

@@ -18,5 +18,8 @@ typedef void entry_visitor(const struct entry *entry, void *context);
 void index_visit(const struct policy *policy, const struct host *host,
                  const struct address *resolved, entry_visitor *visit, void *context);
 
+// Whether some allow could match a name on this port.
+bool index_has_name_on(const struct policy *policy, uint16_t port);
+
 // The entries for "*.NAME".
 const struct entry *index_below(const struct policy *policy, struct slice name);

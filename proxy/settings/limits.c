@@ -5,7 +5,7 @@
 enum {
     SMALLEST_BUFFER = 128,
     LARGEST_BUFFER = 16 * 1024 * 1024,
-    MOST_FIELDS = 65536
+    LARGEST_COUNT = 65536
 };
 
 static bool read_buffer_size(struct reader *reader, const struct node *node, void *target) {
@@ -21,9 +21,9 @@ static bool read_buffer_size(struct reader *reader, const struct node *node, voi
     return true;
 }
 
-static bool read_field_count(struct reader *reader, const struct node *node, void *target) {
+static bool read_count(struct reader *reader, const struct node *node, void *target) {
     uint32_t count = 0;
-    if (!read_number(reader, node, MOST_FIELDS, &count))
+    if (!read_number(reader, node, LARGEST_COUNT, &count))
         return false;
     *(size_t *)target = count;
     return true;
@@ -35,8 +35,12 @@ static bool read_field_count(struct reader *reader, const struct node *node, voi
 bool read_limits(struct reader *reader, const struct node *node, void *target) {
     static const struct key keys[] = {
         LIMIT("head", read_buffer_size, head_bytes),
-        LIMIT("fields", read_field_count, head_fields),
+        LIMIT("fields", read_count, head_fields),
         LIMIT("client_hello", read_buffer_size, client_hello_bytes),
+        LIMIT("streams", read_count, streams),
+        LIMIT("resets", read_count, resets),
+        LIMIT("control_frames", read_count, control_frames),
+        LIMIT("replay", read_buffer_size, replay_bytes),
         LIMIT("handshake_timeout", read_duration, handshake_ms),
         LIMIT("head_timeout", read_duration, head_ms),
         LIMIT("resolve_timeout", read_duration, resolve_ms),

@@ -1,7 +1,9 @@
 // An open connection to an upstream. It belongs to one task, and is never used for another.
+// One in HTTP/2 is shared: it carries many of that task's requests at once.
 #pragma once
 
 #include "h1/client.h"
+#include "h2/client.h"
 #include "http/host.h"
 #include "task/task.h"
 #include "tunnel/tunnel.h"
@@ -9,8 +11,15 @@
 enum link_kind {
     LINK_TUNNEL,
     LINK_HTTP,
-    LINK_HTTPS,
+    LINK_HTTP_SWITCHING, // the same, for a request that may switch it to WebSocket
+    LINK_H2C,            // HTTP/2 in cleartext, which the client spoke first
+    LINK_HTTPS,          // in the version that the upstream chooses
+    LINK_HTTPS_H1,
 };
+
+static inline bool link_kind_uses_tls(enum link_kind kind) {
+    return kind == LINK_HTTPS || kind == LINK_HTTPS_H1;
+}
 
 // What a request must have in common with a link to use it, as bytes for a table.
 struct link_key {
@@ -25,30 +34,39 @@ struct link {
     struct task *task;
     struct peer peer;
     struct channel *channel;
-    bool reused;
+    size_t users;         // streams that are lent
+    struct h2_client *h2; // NULL unless it is shared
     union {
         struct tunnel tunnel;
-        struct h1_client http;
+        struct h1_client h1;
     };
 
-    // In the pool:
+    // For the pool:
     struct pool *pool;
     struct link_key key;
     size_t key_length;
-    struct list_node by_age;
-    struct link *newer, *older; // with the same key
+    bool is_offered;
+    struct link *newer, *older; // on offer with the same key
+    struct list_node by_age;    // while it is idle
     struct job job;
     struct timer timer;
 };
 
-// Takes `channel`, even if there is no memory.
+// Takes `channel`, even if there is no memory. Its TLS, if it has any, is set up.
 MUST_USE struct link *link_new(enum link_kind kind, struct task *task, const struct peer *peer,
                                struct channel *channel, const struct limits *limits);
 // Closes cleanly, unless its stream was aborted.
 void link_free(struct link *link);
 
-// The stream for one request, or for the tunnel. It wakes `job`.
-struct stream *link_lend(struct link *link, struct job *job);
+// The stream for one request, or for the tunnel. It wakes `job`. NULL when there is no memory.
+MUST_USE struct stream *link_lend(struct link *link, struct job *job);
+// Takes back what that gave, even NULL. False if the link is of no further use.
+bool link_reclaim(struct link *link, struct stream *stream);
+// After a 101: the bytes that follow it, as a stream in the place of the request's.
+struct stream *link_switch(struct link *link, struct job *job);
 
-// Whether it failed as a connection does that the upstream had closed while it was idle.
-bool link_was_stale(const struct link *link);
+// Of one that is shared or idle: whether it can carry another request, now or later.
+// `asks_system` spends a system call to learn of a close that the loop has yet to report.
+bool link_is_open(struct link *link, bool asks_system);
+// How far the upstream can have got with the request of a stream that has failed.
+enum progress link_progress(const struct link *link, const struct stream *stream);

@@ -14,7 +14,21 @@ static struct slice key_of(const struct link *link) {
     return (struct slice){(const char *)&link->key, link->key_length};
 }
 
-static void take_out(struct pool *pool, struct link *link) {
+static bool offer(struct pool *pool, struct link *link) {
+    if (link->is_offered)
+        return true;
+    link->newer = NULL;
+    link->older = table_get(&pool->newest, key_of(link));
+    link->is_offered = table_put(&pool->newest, key_of(link), link);
+    if (link->is_offered && link->older)
+        link->older->newer = link;
+    return link->is_offered;
+}
+
+static void withdraw(struct pool *pool, struct link *link) {
+    if (!link->is_offered)
+        return;
+    link->is_offered = false;
     if (link->older)
         link->older->newer = link->newer;
     if (link->newer) {
@@ -25,25 +39,34 @@ static void take_out(struct pool *pool, struct link *link) {
     } else {
         table_remove(&pool->newest, key_of(link));
     }
+}
+
+static void end_idling(struct pool *pool, struct link *link) {
+    pool->count -= list_is_linked(&link->by_age);
     list_remove(&link->by_age);
-    pool->count--;
     timer_stop(&link->timer);
     job_cancel(&link->job);
 }
 
+// One that is in use goes when its last stream comes back.
 static void evict(struct pool *pool, struct link *link) {
-    take_out(pool, link);
+    withdraw(pool, link);
+    if (link->users)
+        return;
+    end_idling(pool, link);
     link_free(link);
 }
 
-// Bytes that nobody asked for would be taken for the next request's response.
-static bool is_quiet(struct link *link) {
-    return channel_fill(link->channel, 1).length == 0 && link->channel->input == INPUT_OPEN;
+// What has yet to leave for a task that has ended never does.
+static void evict_ended(struct pool *pool, struct link *link) {
+    if (channel_has_unsent(link->channel))
+        channel_abort(link->channel);
+    evict(pool, link);
 }
 
 static void watch(struct job *job) {
     struct link *link = OWNER_OF(job, struct link, job);
-    if (link->timer.expired || !is_quiet(link))
+    if (link->timer.expired || !link_is_open(link, false))
         evict(link->pool, link);
 }
 
@@ -58,60 +81,53 @@ void pool_free(struct pool *pool) {
     table_free(&pool->newest);
 }
 
-struct link *pool_take(struct pool *pool, const struct task *task,
-                       const struct destination *destination, enum link_kind kind,
-                       bool must_be_fresh) {
+struct link *pool_take(struct pool *pool, const struct pool_request *request) {
     struct link_key storage;
-    struct slice key = make_key(&storage, task, destination, kind);
-    for (struct link *link; (link = table_get(&pool->newest, key));) {
-        take_out(pool, link);
-        if (must_be_fresh)
-            channel_poll(link->channel);
-        if (is_quiet(link)) {
-            link->reused = true;
+    struct slice key = make_key(&storage, request->task, request->destination, request->kind);
+    for (struct link *link = table_get(&pool->newest, key), *older; link; link = older) {
+        older = link->older;
+        if (!link_is_open(link, request->must_be_fresh && !link->users)) {
+            evict(pool, link);
+        } else if ((!link->h2 || h2_client_has_room(link->h2)) &&
+                   request->accepts(request->context, &link->peer)) {
+            end_idling(pool, link);
+            if (!link->h2)
+                withdraw(pool, link);
             return link;
         }
-        link_free(link);
     }
     return NULL;
 }
 
-void pool_give(struct pool *pool, struct link *link) {
+void pool_adopt(struct pool *pool, struct link *link) {
+    link->pool = pool;
+    link->key_length = make_key(&link->key, link->task, &link->peer.destination, link->kind).length;
     job_init(&link->job, pool->loop, watch);
-    if (link->kind == LINK_TUNNEL || !h1_client_reclaim(&link->http, &link->job) ||
-        !is_quiet(link)) {
-        link_free(link);
-        return;
+    timer_init(&link->timer, &link->job);
+    if (link->h2 && offer(pool, link))
+        h2_client_watch(link->h2, &link->job);
+}
+
+void pool_give(struct pool *pool, struct link *link, struct stream *stream) {
+    bool is_kept = link_reclaim(link, stream) && link_is_open(link, false);
+    if (link->task->ended) {
+        evict_ended(pool, link);
+    } else if (!is_kept || !offer(pool, link)) {
+        evict(pool, link);
+    } else if (!link->users) {
+        if (pool->count == pool->limit)
+            pool_close_oldest(pool);
+        list_append(&pool->by_age, &link->by_age);
+        pool->count++;
+        timer_start(&link->timer, pool->limits->pool_idle_ms);
     }
-    if (pool->count == pool->limit)
-        pool_close_oldest(pool);
-    if (!link->pool) {
-        link->pool = pool;
-        link->key_length =
-            make_key(&link->key, link->task, &link->peer.destination, link->kind).length;
-        timer_init(&link->timer, &link->job);
-    }
-    link->newer = NULL;
-    link->older = table_get(&pool->newest, key_of(link));
-    if (!table_put(&pool->newest, key_of(link), link)) {
-        link_free(link);
-        return;
-    }
-    if (link->older)
-        link->older->newer = link;
-    list_append(&pool->by_age, &link->by_age);
-    pool->count++;
-    timer_start(&link->timer, pool->limits->pool_idle_ms);
 }
 
 void pool_close_ended(struct pool *pool, int64_t now_ms) {
     LIST_EACH(node, &pool->by_age) {
         struct link *link = OWNER_OF(node, struct link, by_age);
-        if (task_is_live(link->task, now_ms))
-            continue;
-        if (channel_has_unsent(link->channel))
-            channel_doom(link->channel);
-        evict(pool, link);
+        if (!task_is_live(link->task, now_ms))
+            evict_ended(pool, link);
     }
 }
 

@@ -1,4 +1,5 @@
-// One worker's idle links, kept for the next request of the same task to the same destination.
+// One worker's links that can carry a further request of the same task to the same destination:
+// those that are idle, and those that are shared.
 #pragma once
 
 #include "base/table.h"
@@ -8,22 +9,32 @@ struct pool {
     struct loop *loop;
     const struct limits *limits;
     struct table newest; // by key
-    struct list by_age;
-    size_t count, limit;
+    struct list by_age;  // the idle ones
+    size_t count, limit; // likewise
+};
+
+struct pool_request {
+    const struct task *task;
+    const struct destination *destination;
+    enum link_kind kind;
+    bool must_be_fresh; // see link_is_open()
+    // Judges a link's address again. The first that it accepts is taken.
+    bool (*accepts)(void *context, const struct peer *peer);
+    void *context;
 };
 
 void pool_init(struct pool *pool, struct loop *loop, const struct limits *limits, size_t limit);
 void pool_free(struct pool *pool);
 
-// The link that was used last, or NULL. The caller judges its address again.
-// `must_be_fresh` spends a system call to learn of a close that the loop has yet to report.
-MUST_USE struct link *pool_take(struct pool *pool, const struct task *task,
-                                const struct destination *destination, enum link_kind kind,
-                                bool must_be_fresh);
+// The newest link that has room, or NULL. Borrow its stream at once.
+MUST_USE struct link *pool_take(struct pool *pool, const struct pool_request *request);
+// Does for a new link what pool_take() has done for one that it returns.
+void pool_adopt(struct pool *pool, struct link *link);
 
-// Takes back a link whose stream is finished with: keeps it if it can carry another request.
-void pool_give(struct pool *pool, struct link *link);
+// Takes a link's stream back. The link is kept if it can carry another request, and otherwise
+// freed.
+void pool_give(struct pool *pool, struct link *link, struct stream *stream);
 
 void pool_close_ended(struct pool *pool, int64_t now_ms);
-// To free a descriptor. False if the pool is empty.
+// To free a descriptor. False if no link is idle.
 bool pool_close_oldest(struct pool *pool);

@@ -1,0 +1,60 @@
+// Many SOCKS5 clients look a name up themselves and ask for its address. Unless a rule names that
+// address, the name is read from the first bytes, and the address is forgotten: it is never
+// dialled.
+#include "policy/naming.h"
+#include "gateway/stages.h"
+#include "tls/client_hello.h"
+
+enum step stage_seek_name(struct exchange *exchange) {
+    struct question question = {.destination = &exchange->destination,
+                                .method = exchange->request.method,
+                                .now_ms = exchange->started_ms};
+    if (exchange->client->codec == &codec_socks && exchange->destination.host.is_address &&
+        policy_wants_name(exchange->policy, &question))
+        exchange->way = WAY_NAMING;
+    return STEP_NEXT;
+}
+
+// With no name, it is the address that is judged.
+static enum step settle(struct exchange *exchange, const struct host *name) {
+    if (name)
+        exchange->destination.host = *name;
+    exchange->has_taken_name = name != NULL;
+    exchange->way = WAY_TCP;
+    return STEP_NEXT;
+}
+
+static enum step read_server_name(struct exchange *exchange) {
+    size_t limit = client_limits(exchange->client)->client_hello_bytes;
+    struct slice received = channel_fill(exchange->client->channel, limit);
+    struct client_hello hello;
+    enum client_hello_state state = client_hello_parse(received, limit, &hello);
+    exchange->opened_as = CLIENT_HTTPS;
+    if (state == CLIENT_HELLO_INCOMPLETE)
+        return exchange_await_first_bytes(exchange);
+    return settle(exchange, state == CLIENT_HELLO_COMPLETE && hello.has_name ? &hello.name : NULL);
+}
+
+// The head stays in the channel, to be read again as a request or relayed.
+static enum step read_host(struct exchange *exchange) {
+    const struct limits *limits = client_limits(exchange->client);
+    struct slice received = channel_fill(exchange->client->channel, limits->head_bytes);
+    if (!h1_scan(&exchange->first_head, H1_REQUEST, received, limits))
+        return exchange_await_first_bytes(exchange);
+    SCOPED(arena_free) struct arena arena = {0};
+    struct h1_message message;
+    struct destination named;
+    const char *problem = NULL;
+    h1_parse(&exchange->first_head, H1_REQUEST, received, &arena, &message);
+    bool has_name =
+        destination_parse(message.head.authority, exchange->destination.port, &named, &problem);
+    return settle(exchange, has_name ? &named.host : NULL);
+}
+
+enum step stage_take_name(struct exchange *exchange) {
+    struct slice received = channel_fill(exchange->client->channel, 1);
+    if (received.length == 0)
+        return exchange_await_first_bytes(exchange);
+    return client_hello_starts_with(received.data[0]) ? read_server_name(exchange)
+                                                      : read_host(exchange);
+}

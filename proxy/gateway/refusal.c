@@ -1,0 +1,138 @@
+// Tells a client that its exchange has failed.
+#include <stdio.h>
+
+#include "base/json.h"
+#include "gateway/report.h"
+#include "http/grpc.h"
+#include "tls/channel.h"
+
+enum {
+    REFUSAL_FIELDS = 4
+};
+
+static void append_member(struct buffer *out, const char *name, struct slice value) {
+    if (value.length == 0)
+        return;
+    buffer_format(out, ",\"%s\":", name);
+    json_append_string(out, value);
+}
+
+// RFC 9457.
+static void write_problem(struct buffer *out, const struct exchange *exchange,
+                          const struct reason_terms *terms) {
+    buffer_format(out, "{\"title\":\"%s\",\"status\":%u", terms->title, terms->status);
+    append_member(out, "reason", slice_of(terms->name));
+    append_member(out, "detail", slice_of(exchange->fault.detail));
+    append_member(out, "task", exchange->task ? exchange->task->id : (struct slice){0});
+    append_member(out, "id", slice_of(exchange->id));
+    buffer_append(out, SLICE("}\n"));
+}
+
+// Most clients throw away the body of a refused CONNECT, but many show its status line.
+static struct slice write_phrase(char *text, size_t size, const struct exchange *exchange,
+                                 const struct reason_terms *terms) {
+    if (exchange->way == WAY_REQUEST || !exchange->fault.detail)
+        return slice_of(terms->title);
+    (void)snprintf(text, size, "%s (tollhouse: %s: %s)", terms->title, terms->name,
+                   exchange->fault.detail);
+    for (char *c = text; *c; c++)
+        if (*c < ' ' || *c > '~')
+            *c = '?';
+    return slice_of(text);
+}
+
+static void add_field(struct head *head, struct slice name, struct slice value) {
+    assert(head->field_count < REFUSAL_FIELDS);
+    head->fields[head->field_count++] = (struct field){.name = name, .value = value};
+}
+
+static void send_whole(struct stream *stream, struct head *head, struct slice body) {
+    stream_send(stream, (struct part){.kind = PART_HEAD, .head = head});
+    if (body.length)
+        stream_send(stream, (struct part){.kind = PART_DATA, .data = body});
+    stream_send(stream, (struct part){.kind = PART_END});
+    stream_flush(stream);
+}
+
+static void send_problem(struct exchange *exchange, const struct reason_terms *terms,
+                         struct head head) {
+    SCOPED(buffer_free) struct buffer body = {0};
+    char phrase[512];
+    write_problem(&body, exchange, terms);
+    if (body.failed)
+        buffer_free(&body);
+    head.status = terms->status;
+    head.phrase = write_phrase(phrase, sizeof phrase, exchange, terms);
+    head.has_length = true;
+    head.length = buffer_length(&body);
+    head.has_body = head.length > 0;
+    add_field(&head, SLICE("Content-Type"), SLICE("application/problem+json"));
+    add_field(&head, SLICE("Cache-Control"), SLICE("no-store"));
+    if (terms->status == 407)
+        add_field(&head, SLICE("Proxy-Authenticate"), SLICE("Basic realm=\"tollhouse\""));
+    else if (terms->status == 429)
+        add_field(&head, SLICE("Retry-After"), SLICE("1"));
+    send_whole(exchange->client_stream, &head, buffer_slice(&body));
+}
+
+// A gRPC client shows nothing of a body, and expects even a failure to come as a 200.
+static void send_grpc_status(struct exchange *exchange, const struct reason_terms *terms,
+                             struct head head) {
+    SCOPED(buffer_free) struct buffer message = {0};
+    char digits[NUMBER_TEXT_SIZE];
+    exchange->has_grpc_status = true;
+    exchange->grpc_status = grpc_status_for(terms->status);
+    buffer_format(&message, "tollhouse: %s: ", terms->name);
+    grpc_append_message(&message, slice_of(exchange->fault.detail));
+    buffer_format(&message, " (record %s)", exchange->id);
+    head.status = 200;
+    head.phrase = SLICE("OK");
+    add_field(&head, SLICE("Content-Type"),
+              head_find(&exchange->request, SLICE("Content-Type"))->value);
+    add_field(&head, SLICE("grpc-status"), slice_of_number(exchange->grpc_status, digits));
+    add_field(&head, SLICE("grpc-message"), slice_trim(buffer_slice(&message)));
+    send_whole(exchange->client_stream, &head, (struct slice){0});
+}
+
+static void send_refusal(struct exchange *exchange, const struct reason_terms *terms) {
+    char proxy_status[128];
+    struct field fields[REFUSAL_FIELDS];
+    struct head head = {.refusal = exchange->fault.reason, .fields = fields};
+    (void)snprintf(proxy_status, sizeof proxy_status, "tollhouse; error=%s; details=\"%s\"",
+                   terms->proxy_error, terms->name);
+    add_field(&head, SLICE("Proxy-Status"), slice_of(proxy_status));
+    if (exchange->way == WAY_REQUEST && grpc_is_call(&exchange->request))
+        send_grpc_status(exchange, terms, head);
+    else
+        send_problem(exchange, terms, head);
+    exchange->status = terms->status;
+}
+
+static bool ends_connection(const struct exchange *exchange) {
+    enum reason reason = exchange->fault.reason;
+    // What a client sent behind its CONNECT was meant for the tunnel, and is not a next request.
+    bool sent_ahead = exchange->way != WAY_REQUEST && buffer_length(&exchange->client->channel->in);
+    return sent_ahead || exchange->client->cut.reason || reason == REASON_BAD_REQUEST ||
+           reason == REASON_TASK_ENDED || reason == REASON_RATE_LIMITED ||
+           reason == REASON_OVERLOADED;
+}
+
+void report_to_client(struct exchange *exchange) {
+    const struct reason_terms *terms = reason_terms(exchange->fault.reason);
+    struct client *client = exchange->client;
+    bool has_codec = !exchange_has_channel(exchange);
+    // An HTTP/2 client that is told that its request had no effect sends it again by itself.
+    bool asks_for_retry = exchange->is_unprocessed && exchange->request.version == HTTP_2;
+    bool can_answer = terms->status && !exchange->status && !asks_for_retry &&
+                      !channel_is_broken(client->channel);
+    if (has_codec && ends_connection(exchange))
+        client->codec->close_after(client);
+    if (can_answer && has_codec)
+        send_refusal(exchange, terms);
+    else if (can_answer && exchange->opened_as == CLIENT_HTTPS &&
+             client->channel == exchange->client_tunnel.channel)
+        tls_refuse(client->channel);
+    else if (!exchange->has_bad_frame)
+        stream_send(exchange->client_stream,
+                    (struct part){.kind = PART_ABORT, .unprocessed = asks_for_retry});
+}

@@ -1,0 +1,50 @@
+#include "gateway/replay.h"
+
+static void keep(struct replay *replay, const struct part *part) {
+    replay->has_end |= part->kind == PART_END;
+    replay->is_spoilt |= part->kind == PART_TRAILERS;
+    if (part->kind != PART_DATA || replay->is_spoilt)
+        return;
+    bool fits = replay->position + part->data.length <= replay->limit;
+    if (fits)
+        buffer_append(&replay->kept, part->data);
+    replay->position = buffer_length(&replay->kept);
+    replay->is_spoilt = !fits || replay->kept.failed;
+}
+
+static struct part receive(struct stream *stream, size_t room) {
+    struct replay *replay = OWNER_OF(stream, struct replay, stream);
+    struct slice owed = slice_after(buffer_slice(&replay->kept), replay->position);
+    if (owed.length && room) {
+        replay->position += size_min(owed.length, room);
+        return (struct part){.kind = PART_DATA, .data = slice_first(owed, room)};
+    }
+    if (replay->owes_end && room) {
+        replay->owes_end = false;
+        return (struct part){.kind = PART_END};
+    }
+    if (replay->is_spoilt && !owed.length && replay->position)
+        replay_free(replay);
+    struct part part = stream_receive(replay->source, room);
+    keep(replay, &part);
+    return part;
+}
+
+void replay_start(struct replay *replay, struct stream *source, size_t limit) {
+    static const struct stream_type type = {.receive = receive};
+    assert(!replay->is_spoilt);
+    replay->stream.type = &type;
+    replay->source = source;
+    replay->limit = limit;
+    replay->position = 0;
+    replay->owes_end = replay->has_end;
+}
+
+void replay_spoil(struct replay *replay) {
+    replay->is_spoilt = true;
+}
+
+void replay_free(struct replay *replay) {
+    buffer_free(&replay->kept);
+    replay->position = 0;
+}

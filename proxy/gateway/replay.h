@@ -1,0 +1,26 @@
+// Stands in front of a client's stream, and keeps the start of a request's body so that it can be
+// sent again to an upstream that turns out not to have acted on it.
+#pragma once
+
+#include "base/buffer.h"
+#include "http/stream.h"
+
+// All zeroes has kept nothing yet.
+struct replay {
+    struct stream stream; // only for receiving
+    struct stream *source;
+    struct buffer kept;
+    size_t limit;
+    size_t position; // in `kept`, of what is to be received next
+    bool is_spoilt;  // something has passed that is not kept
+    bool has_end, owes_end;
+
+    unsigned count; // of the times that the request was sent again
+    bool needs_new_link, needs_h1;
+};
+
+// Starts from the beginning of the body, and from now on keeps up to `limit` bytes of it.
+void replay_start(struct replay *replay, struct stream *source, size_t limit);
+// It will not be started again.
+void replay_spoil(struct replay *replay);
+void replay_free(struct replay *replay);

@@ -1,0 +1,64 @@
+// A client that speaks HTTP/1: one exchange at a time.
+#include "gateway/exchange.h"
+
+static void enter(struct client *client) {
+    h1_server_init(&client->h1, client->channel, client_limits(client), &client->job);
+}
+
+static void take_request(struct client *client) {
+    bool must_go = client->cut.reason || client->timer.expired;
+    if (client->cut.reason)
+        h1_server_give_up(&client->h1, client->cut);
+    else if (client->timer.expired)
+        h1_server_give_up(&client->h1,
+                          (struct fault){REASON_BAD_REQUEST, "the request did not arrive in time"});
+
+    struct arena arena = {0};
+    struct head request;
+    struct fault fault;
+    enum h1_server_news news = h1_server_next(&client->h1, &arena, &request, &fault);
+    if (news == H1_SERVER_REQUEST) {
+        timer_stop(&client->timer);
+        exchange_start(client, &arena, &request, fault);
+    } else if (news == H1_SERVER_FINISHED || must_go) {
+        client_close(client);
+    } else if (news == H1_SERVER_RECEIVING) {
+        timer_stop(&client->timer);
+    } else if (!client->timer.running) {
+        client_await_request(client);
+    }
+}
+
+static void serve(struct client *client) {
+    if (client_is_busy(client))
+        return;
+    if (!h1_server_is_open(&client->h1))
+        client_close(client);
+    else if (!client_must_stall(client))
+        take_request(client);
+}
+
+static struct stream *lend(struct client *client, struct job *job) {
+    return h1_server_lend(&client->h1, job);
+}
+
+static void reclaim(struct client *client, struct stream *stream) {
+    (void)stream;
+    h1_server_reclaim(&client->h1, &client->job);
+    client_await_request(client);
+}
+
+static void close_after(struct client *client) {
+    h1_server_close_after(&client->h1);
+}
+
+static void leave(struct client *client) {
+    h1_server_reclaim(&client->h1, NULL);
+}
+
+const struct codec codec_h1 = {.enter = enter,
+                               .serve = serve,
+                               .lend = lend,
+                               .reclaim = reclaim,
+                               .close_after = close_after,
+                               .leave = leave};

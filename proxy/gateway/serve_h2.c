@@ -1,0 +1,79 @@
+// A client that speaks HTTP/2 inside an opened CONNECT: an exchange for each stream.
+#include "gateway/report.h"
+
+static const struct fault fault_too_many = {
+    REASON_RATE_LIMITED, "the task has as many connections and HTTP/2 streams open as its policy's "
+                         "limits.connections allows; finish one, or have the limit raised"};
+
+static void enter(struct client *client) {
+    client->h2 = h2_server_new(client->channel, client_limits(client));
+}
+
+// A stream can cost the gateway all that a connection can, so each counts as one.
+static void take_request(struct client *client) {
+    struct arena arena;
+    struct head request;
+    struct fault fault;
+    h2_server_next(client->h2, &arena, &request, &fault);
+    if (client_weigh(client, h2_server_counted(client->h2) + 1))
+        h2_server_count(client->h2);
+    else if (!fault.reason)
+        fault = fault_too_many;
+    timer_stop(&client->timer);
+    exchange_start(client, &arena, &request, fault);
+}
+
+static void finish(struct client *client) {
+    struct fault fault = client->h2 ? h2_server_fault(client->h2) : fault_no_memory;
+    struct fault refused = {client->objection, "the policy does not allow the name in its TLS"};
+    if (fault.reason)
+        report_connection(client, fault);
+    else if (!h2_server_has_served(client->h2))
+        report_connection(client, client->objection ? refused : client->cut);
+    client_weigh(client, 1);
+    client_close(client);
+}
+
+static void serve(struct client *client) {
+    struct h2_server *server = client->h2;
+    if (!server) {
+        finish(client);
+        return;
+    }
+    while (h2_server_has_request(server) && !client_must_stall(client))
+        take_request(client);
+    size_t streams = h2_server_counted(server);
+    client_weigh(client, streams ? streams : 1);
+    if (client_is_busy(client) || h2_server_has_request(server))
+        return;
+    if (client->cut.reason || client->timer.expired || h2_server_is_over(server))
+        finish(client);
+    else if (!client->timer.running)
+        client_await_request(client);
+}
+
+static struct stream *lend(struct client *client, struct job *job) {
+    return h2_server_lend(client->h2, job);
+}
+
+static void reclaim(struct client *client, struct stream *stream) {
+    (void)client;
+    h2_server_reclaim(stream);
+}
+
+// A refused request leaves the connection in step, and its neighbours go on.
+static void close_after(struct client *client) {
+    (void)client;
+}
+
+static void drop_unsent(struct client *client) {
+    if (client->h2)
+        h2_server_drop_unsent(client->h2);
+}
+
+static void leave(struct client *client) {
+    if (client->h2)
+        h2_server_free(client->h2);
+}
+
+const struct codec codec_h2 = {enter, serve, lend, reclaim, close_after, drop_unsent, leave};

@@ -1,0 +1,55 @@
+// Puts an exchange's question to the policy, before any name is looked up.
+#include "gateway/stages.h"
+
+enum step exchange_refuse_by_verdict(struct exchange *exchange, const struct address *address) {
+    SCOPED(buffer_free) struct buffer detail = {0};
+    judge_explain(&detail, exchange->policy, &exchange->question, &exchange->verdict, address);
+    enum reason reason = exchange->verdict.reason ? exchange->verdict.reason : REASON_NOT_ALLOWED;
+    return exchange_refuse(exchange, reason, "%.*s", SLICE_FORMAT(buffer_slice(&detail)));
+}
+
+enum step stage_judge(struct exchange *exchange) {
+    static const enum way ways[] = {
+        [PROTOCOL_HTTP] = WAY_OPENING, [PROTOCOL_TLS] = WAY_TLS, [PROTOCOL_TCP] = WAY_TCP};
+    bool is_request = exchange->way == WAY_REQUEST;
+    exchange->question = (struct question){
+        .destination = &exchange->destination,
+        .method = exchange->request.method,
+        .path = is_request ? &exchange->path : NULL,
+        .now_ms = exchange->started_ms,
+        .query = head_query(&exchange->request),
+    };
+    if (is_request)
+        exchange->question.override = method_override_find(&exchange->request, &exchange->override);
+    exchange->verdict = judge(exchange->policy, &exchange->question);
+    // It has been accepted already, so only the refusal of a request inside it can say why.
+    if (!exchange->verdict.allowed && exchange->has_taken_name) {
+        exchange->way = WAY_OPENING;
+        return STEP_NEXT;
+    }
+    if (!exchange->verdict.allowed)
+        return exchange_refuse_by_verdict(exchange, NULL);
+    if (!is_request)
+        exchange->way = ways[exchange->verdict.protocol];
+    return STEP_NEXT;
+}
+
+struct credential_scope exchange_credential_scope(const struct exchange *exchange) {
+    return (struct credential_scope){.secrets = exchange->policy->secrets,
+                                     .secret_count = exchange->policy->secret_count,
+                                     .destination = &exchange->destination,
+                                     .stem = slice_of(exchange->task->stem)};
+}
+
+enum step stage_screen_credentials(struct exchange *exchange) {
+    struct credential_scope scope = exchange_credential_scope(exchange);
+    struct slice offender = {0};
+    if (credentials_screen(&scope, &exchange->request, &offender))
+        return STEP_NEXT;
+    offender = slice_until(offender, ';'); // to some servers the rest is a value: not for a record
+    return exchange_refuse(exchange, REASON_FOREIGN_CREDENTIAL,
+                           "\"%.*s\" holds a credential that is not this task's placeholder; for "
+                           "%s, send the placeholder from the task's environment, or nothing",
+                           SLICE_FORMAT(slice_first(offender, 100)),
+                           exchange->destination.host.text);
+}

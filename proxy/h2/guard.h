@@ -1,0 +1,47 @@
+// Watches a peer's frames on their way to nghttp2, for those that cost us work and carry nothing.
+#pragma once
+
+#include "base/slice.h"
+#include "http/limits.h"
+
+enum {
+    H2_FRAME_HEADER_SIZE = 9
+};
+
+// How many more of something a peer may send. It fills up again with time, up to `burst`.
+struct allowance {
+    size_t left, burst;
+    int64_t filled_us;
+};
+
+struct h2_guard {
+    struct slice preface; // what has yet to come of it
+    uint8_t header[H2_FRAME_HEADER_SIZE];
+    size_t header_length, payload_left;
+    bool has_begun;
+    bool head_goes_on; // in a further frame
+    size_t continuations, continuation_limit;
+    struct allowance controls, resets;
+};
+
+// Why a connection must end. `detail` is constant, and NULL if nothing is wrong.
+struct h2_offence {
+    uint32_t code; // for GOAWAY
+    const char *detail;
+};
+
+void h2_guard_init(struct h2_guard *guard, bool expects_preface, const struct limits *limits,
+                   int64_t now_us);
+
+// Returns as much of `bytes` as is in order: all, unless it sets `*offence`.
+struct slice h2_guard_pass(struct h2_guard *guard, struct slice bytes, int64_t now_us,
+                           struct h2_offence *offence);
+
+// A peer answers what we send with window updates, pings and resets, so that earns it more of them.
+void h2_guard_note_sent(struct h2_guard *guard, size_t frame_length);
+
+// For a stream that the peer reset, or made us reset. False if that was one too many.
+MUST_USE bool h2_guard_note_reset(struct h2_guard *guard, int64_t now_us);
+
+// Whether a head has begun and not ended. No other frame can come until it has.
+bool h2_guard_is_in_head(const struct h2_guard *guard);

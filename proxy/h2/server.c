@@ -1,0 +1,123 @@
+#include "h2/server.h"
+
+#include <stdlib.h>
+
+#include "h2/stream.h"
+
+struct h2_server {
+    struct h2_connection connection;
+    struct list unclaimed;
+    struct h2_stream *latest; // that h2_server_next() took
+    bool has_served;
+};
+
+static void take_head(struct h2_stream *stream, struct h2_head *head) {
+    struct h2_server *server = OWNER_OF(stream->connection, struct h2_server, connection);
+    stream->has_final_head = true;
+    stream->lent_head = head;
+    list_append(&server->unclaimed, &stream->unclaimed);
+    server->connection.unclaimed++;
+    job_wake(server->connection.owner);
+}
+
+static void send_head(struct h2_stream *stream, const struct head *response) {
+    nghttp2_session *session = stream->connection->session;
+    SCOPED(arena_free) struct arena arena = {0};
+    struct h2_list list = h2_list_response(&arena, response);
+    nghttp2_data_provider body = h2_stream_provider(stream);
+    int code = NGHTTP2_ERR_NOMEM;
+    stream->head_is_sent = false;
+    if (list.items && head_is_interim(response)) {
+        code = nghttp2_submit_headers(session, 0, stream->id, NULL, list.items, list.count, NULL);
+    } else if (list.items) {
+        stream->takes_body = response->has_body && !stream->is_head;
+        code = nghttp2_submit_response(session, stream->id, list.items, list.count,
+                                       stream->takes_body ? &body : NULL);
+    }
+    if (code != 0)
+        h2_stream_fail(stream, NGHTTP2_INTERNAL_ERROR, fault_no_memory);
+}
+
+struct h2_server *h2_server_new(struct channel *channel, const struct limits *limits) {
+    static const struct h2_role role = {true, take_head, send_head};
+    struct job *owner = channel->owner;
+    struct h2_server *server = calloc(1, sizeof *server);
+    if (!server)
+        return NULL;
+    list_init(&server->unclaimed);
+    if (!h2_connection_open(&server->connection, &role, channel, limits)) {
+        h2_server_free(server);
+        return NULL;
+    }
+    server->connection.owner = owner;
+    return server;
+}
+
+void h2_server_free(struct h2_server *server) {
+    h2_connection_close(&server->connection);
+    free(server);
+}
+
+bool h2_server_has_request(const struct h2_server *server) {
+    return server->connection.unclaimed > 0;
+}
+
+void h2_server_next(struct h2_server *server, struct arena *arena, struct head *request,
+                    struct fault *fault) {
+    struct h2_connection *connection = &server->connection;
+    struct h2_stream *stream =
+        OWNER_OF(list_first(&server->unclaimed), struct h2_stream, unclaimed);
+    struct h2_head *head = stream->lent_head;
+    stream->lent_head = NULL;
+    list_remove(&stream->unclaimed);
+    if (connection->unclaimed-- > connection->limits->streams)
+        job_wake(&connection->job); // which has stopped reading
+    server->latest = stream;
+    server->has_served = true;
+
+    h2_head_finish_request(head);
+    *request = head->head;
+    request->has_body = !stream->input_ended || buffer_length(&stream->in) || stream->trailers;
+    request->expects_trailers |= stream->trailers != NULL;
+    stream->is_head = head_method_is(request, "HEAD");
+    *fault = stream->fault.reason ? stream->fault : head->fault;
+    *arena = head->arena;
+}
+
+void h2_server_count(struct h2_server *server) {
+    server->latest->is_counted = true;
+    server->connection.counted_streams++;
+}
+
+size_t h2_server_counted(const struct h2_server *server) {
+    return server->connection.counted_streams;
+}
+
+struct stream *h2_server_lend(struct h2_server *server, struct job *job) {
+    server->latest->user = job;
+    return &server->latest->stream;
+}
+
+void h2_server_reclaim(struct stream *stream) {
+    h2_stream_release(h2_stream_of(stream));
+}
+
+void h2_server_drop_unsent(struct h2_server *server) {
+    LIST_EACH(node, &server->connection.streams) {
+        struct h2_stream *stream = OWNER_OF(node, struct h2_stream, node);
+        if (buffer_length(&stream->out))
+            h2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
+    }
+}
+
+bool h2_server_has_served(const struct h2_server *server) {
+    return server->has_served;
+}
+
+bool h2_server_is_over(const struct h2_server *server) {
+    return server->connection.is_over;
+}
+
+struct fault h2_server_fault(const struct h2_server *server) {
+    return server->connection.fault;
+}
