@@ -16,7 +16,7 @@ static const struct parent *load(const char *text) {
     settings = settings_load(scratch_write("t.yaml", slice_of(text)), &error);
     if (!settings || !settings_load_secrets(settings, &error))
         fail_msg("%s", error.message);
-    return settings->upstream.proxy;
+    return settings ? settings->upstream.proxy : NULL;
 }
 
 static const struct parent *load_url(const char *url) {
