@@ -17,7 +17,14 @@ static void append_member(struct buffer *out, const char *name, struct slice val
     json_append_string(out, value);
 }
 
-// RFC 9457.
+// The whole of a refusal in one line, for clients that show no more.
+static void write_summary(struct buffer *out, const struct exchange *exchange,
+                          const struct reason_terms *terms) {
+    buffer_format(out, "tollhouse: %s: %.*s (record %s)", terms->name,
+                  SLICE_FORMAT(slice_of(exchange->fault.detail)), exchange->id);
+}
+
+// RFC 9457. Its `error` is where the clients of model APIs look for a message.
 static void write_problem(struct buffer *out, const struct exchange *exchange,
                           const struct reason_terms *terms) {
     buffer_format(out, "{\"title\":\"%s\",\"status\":%u", terms->title, terms->status);
@@ -25,7 +32,11 @@ static void write_problem(struct buffer *out, const struct exchange *exchange,
     append_member(out, "detail", slice_of(exchange->fault.detail));
     append_member(out, "task", exchange->task ? exchange->task->id : (struct slice){0});
     append_member(out, "id", slice_of(exchange->id));
-    buffer_append(out, SLICE("}\n"));
+    SCOPED(buffer_free) struct buffer summary = {0};
+    write_summary(&summary, exchange, terms);
+    buffer_format(out, ",\"error\":{\"type\":\"%s\"", terms->name);
+    append_member(out, "message", buffer_slice(&summary));
+    buffer_append(out, SLICE("}}\n"));
 }
 
 // Most clients throw away the body of a refused CONNECT, but many show its status line.
@@ -78,19 +89,19 @@ static void send_problem(struct exchange *exchange, const struct reason_terms *t
 // A gRPC client shows nothing of a body, and expects even a failure to come as a 200.
 static void send_grpc_status(struct exchange *exchange, const struct reason_terms *terms,
                              struct head head) {
+    SCOPED(buffer_free) struct buffer summary = {0};
     SCOPED(buffer_free) struct buffer message = {0};
     char digits[NUMBER_TEXT_SIZE];
     exchange->has_grpc_status = true;
     exchange->grpc_status = grpc_status_for(terms->status);
-    buffer_format(&message, "tollhouse: %s: ", terms->name);
-    grpc_append_message(&message, slice_of(exchange->fault.detail));
-    buffer_format(&message, " (record %s)", exchange->id);
+    write_summary(&summary, exchange, terms);
+    grpc_append_message(&message, buffer_slice(&summary));
     head.status = 200;
     head.phrase = SLICE("OK");
     add_field(&head, SLICE("Content-Type"),
               head_find(&exchange->request, SLICE("Content-Type"))->value);
     add_field(&head, SLICE("grpc-status"), slice_of_number(exchange->grpc_status, digits));
-    add_field(&head, SLICE("grpc-message"), slice_trim(buffer_slice(&message)));
+    add_field(&head, SLICE("grpc-message"), buffer_slice(&message));
     send_whole(exchange->client_stream, &head, (struct slice){0});
 }
 

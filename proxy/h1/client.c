@@ -33,8 +33,10 @@ static bool is_proxys_own(const struct head *response) {
 }
 
 static struct part blame_proxy(struct h1_client *client, unsigned status) {
+    char proxy[DESTINATION_TEXT_SIZE];
     const char *detail =
-        arena_format(&client->connection.arena, "the parent proxy answered %u%s", status,
+        arena_format(&client->connection.arena, "the parent proxy %s answered %u%s",
+                     destination_format(client->detour.proxy, proxy), status,
                      status == 407 ? "; check the login of upstream.proxy" : "");
     return part_abort(REASON_CONNECT_FAILED, detail);
 }
@@ -51,7 +53,7 @@ static struct part read_response_head(struct h1_client *client) {
     client->has_switched = message->head.status == 101;
     if (client->has_switched && !client->is_websocket)
         return part_abort(REASON_BAD_RESPONSE, "it switched protocols without being asked");
-    if (client->faces_proxy && is_proxys_own(&message->head))
+    if (client->detour.proxy && is_proxys_own(&message->head))
         return blame_proxy(client, message->head.status);
     if (head_is_interim(&message->head))
         message->head.has_length = message->head.has_body = false;
@@ -104,8 +106,9 @@ static void send_head(struct h1_client *client, struct head request) {
     request.has_length |=
         request.version == HTTP_2 && !request.has_body && usually_has_body(&request);
     enum h1_connection_field field = connection->persistent ? H1_SAY_NOTHING : H1_SAY_CLOSE;
-    if (client->faces_proxy)
-        h1_write_proxy_request(out, &request, client->proxy_login, connection->framing, field);
+    if (client->detour.proxy)
+        h1_write_proxy_request(out, &request, client->detour.target, client->detour.login,
+                               connection->framing, field);
     else
         h1_write_request(out, &request, connection->framing, field);
 }

@@ -2,11 +2,18 @@
 #pragma once
 
 #include "h1/connection.h"
+#include "http/host.h"
+
+// For a connection to a proxy, which is asked for whole http:// URLs. All of it is borrowed.
+struct h1_detour {
+    const struct destination *proxy; // NULL if there is none
+    const struct destination *target;
+    struct slice login; // the value of Proxy-Authorization, or empty
+};
 
 struct h1_client {
     struct h1_connection connection;
-    bool faces_proxy;         // so targets are whole http:// URLs
-    struct slice proxy_login; // the value of Proxy-Authorization for it, or empty
+    struct h1_detour detour;
     bool is_lent;
     bool is_head, is_websocket;
     bool has_switched; // and so has nothing more to say

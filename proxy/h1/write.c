@@ -53,12 +53,17 @@ void h1_write_request(struct buffer *out, const struct head *request, enum h1_fr
     write_rest(out, request, framing, connection);
 }
 
-void h1_write_proxy_request(struct buffer *out, const struct head *request, struct slice login,
+void h1_write_proxy_request(struct buffer *out, const struct head *request,
+                            const struct destination *target, struct slice login,
                             enum h1_framing framing, enum h1_connection_field connection) {
-    struct slice target = request->target;
-    slice_skip(&target, SLICE("*")); // a URL with no path says the same
+    // Not from the request, whose Host may leave out the port that was judged.
+    char text[DESTINATION_TEXT_SIZE];
+    struct slice authority = slice_of(destination_format(target, text)), path = request->target;
+    if (target->port == 80)
+        authority.length -= strlen(":80");
+    slice_skip(&path, SLICE("*")); // a URL with no path says the same
     buffer_format(out, "%.*s http://%.*s%.*s HTTP/1.1\r\n", SLICE_FORMAT(request->method),
-                  SLICE_FORMAT(request->authority), SLICE_FORMAT(target));
+                  SLICE_FORMAT(authority), SLICE_FORMAT(path));
     write_field(out, SLICE("Host"), request->authority);
     if (login.length)
         write_field(out, SLICE("Proxy-Authorization"), login);

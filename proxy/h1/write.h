@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "h1/parse.h"
+#include "http/host.h"
 
 enum h1_connection_field {
     H1_SAY_NOTHING,
@@ -12,8 +13,9 @@ enum h1_connection_field {
 
 void h1_write_request(struct buffer *out, const struct head *request, enum h1_framing framing,
                       enum h1_connection_field connection);
-// The same to a proxy, for an http:// URL. `login` may be empty.
-void h1_write_proxy_request(struct buffer *out, const struct head *request, struct slice login,
+// The same to a proxy, for an http:// URL at `target`. `login` may be empty.
+void h1_write_proxy_request(struct buffer *out, const struct head *request,
+                            const struct destination *target, struct slice login,
                             enum h1_framing framing, enum h1_connection_field connection);
 
 // Every response starts with these bytes, which the caller writes: it may send them early.

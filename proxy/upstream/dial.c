@@ -280,8 +280,9 @@ static struct link *make_link(struct dial *dial) {
     dial->channel = NULL;
     dial->fault = fault_no_memory;
     if (link && (dial->needs & NEEDS_PARENT) && !(dial->needs & NEEDS_CONNECT)) {
-        link->h1.faces_proxy = true;
-        link->h1.proxy_login = dial->dialler->parent->login.field;
+        const struct parent *parent = dial->dialler->parent;
+        link->h1.detour =
+            (struct h1_detour){&parent->destination, &link->peer.destination, parent->login.field};
     }
     return link;
 }

@@ -161,7 +161,9 @@ def test_what_a_sandbox_is_given(gateway):
 
     assert task.data == {"id": task.id, "policy": "test", "expires": task.data["expires"],
                          "token": task.token, "proxy_url": url, "env": task.env,
-                         "ca_file": str(gateway.state_dir / "ca.pem")}
+                         "ca_file": str(gateway.state_dir / "ca.pem"),
+                         "base_url": f"http://127.0.0.1:{gateway.address[1]}",
+                         "socks_url": f"socks5h://127.0.0.1:{gateway.address[1]}"}
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", task.data["expires"])
     for name, value in {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": ""}.items():
         assert task.env[name] == task.env[name.lower()] == value

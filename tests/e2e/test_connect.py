@@ -151,15 +151,17 @@ def test_tls_1_2_works(gateway, origins):
     assert client.get("/").body == b"ok"
 
 
-def test_http_2_is_not_advertised(gateway, origins):
+@pytest.mark.parametrize("offered, chosen", [
+    (["http/1.1", "h2"], "h2"), (["http/1.1"], "http/1.1"), (["h3", "http/1.0"], "http/1.0")])
+def test_the_newest_version_that_the_client_offers_is_chosen(gateway, origins, offered, chosen):
     api = origins.https("api.test")
     client = connected(gateway.allow(api.rule()), api)
     context = client.tls_context()
-    context.set_alpn_protocols(["h2", "http/1.1"])
+    context.set_alpn_protocols(offered)
 
     client.start_tls(api.name, context)
 
-    assert client.tls.selected_alpn_protocol() == "http/1.1"
+    assert client.tls.selected_alpn_protocol() == chosen
 
 
 def test_an_opened_connect_has_a_record_only_if_it_carried_no_request(gateway, origins):

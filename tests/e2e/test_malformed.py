@@ -86,7 +86,7 @@ def test_a_malformed_request_line_is_refused(way):
 
 
 @pytest.mark.parametrize("data", [
-    b"SSH-2.0-OpenSSH_9.2\r\n", b"\x16\x03\x01\x02\x00", b"GET /\r\n", b"GET / HTTP/2.0\r\n",
+    b"SSH-2.0-OpenSSH_9.2\r\n", b"\x17\x03\x01\x02\x00", b"GET /\r\n", b"GET / HTTP/2.0\r\n",
     b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"GET / HTTP/1.1\r\nHost: api.test\r\n\r\n",
     b"GET http://api.test/ HTTP/1.1\r\n\r\n", b"GET ftp://api.test/ HTTP/1.0\r\n\r\n",
     b"POST http://api.test/ HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
