@@ -1,10 +1,12 @@
 """Runs the helpers in certs/ where they cannot change this machine, on images that tests make."""
 
+import functools
 import os
 import shutil
 import ssl
 from pathlib import Path
 
+from agents.namespaces import require_permission
 from harness import REPOSITORY, Authority, clean_environment, run
 from sandbox import installed
 
@@ -30,6 +32,12 @@ cat /usr/share/ca-certificates/*.crt /usr/local/share/ca-certificates/* \\
 """
 
 
+@functools.cache
+def bubblewrap():
+    require_permission([installed("bwrap"), "--unshare-user", "--ro-bind", "/", "/", "true"])
+    return installed("bwrap")
+
+
 def search_path(shell, directory):
     """A PATH with the usual tools, or for BusyBox with its own alone: no openssl, as on Alpine."""
     if shell != "busybox":
@@ -45,7 +53,7 @@ def search_path(shell, directory):
 
 def helper(name, *arguments, within, shell="dash", status=0, env=None, **options):
     """Runs certs/NAME with every file read-only but those in the directory `within`."""
-    confined = [installed("bwrap"), "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net",
+    confined = [bubblewrap(), "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net",
                 "--bind", within, within]
     (temporary := within / "tmp").mkdir(exist_ok=True)
     env = {**clean_environment(within, PATH=search_path(shell, within), TMPDIR=str(temporary)),
@@ -119,7 +127,7 @@ class Image:
                        self.directory / "applets"):
             mounts += ["--ro-bind-try", shared, shared]
         identity = ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "CAP_DAC_OVERRIDE"]
-        return run([installed("bwrap"), *identity, *mounts, *command],
+        return run([bubblewrap(), *identity, *mounts, *command],
                    clean_environment("/tmp", **env), status)
 
     def trust_from_inside(self, ca_file, shell="dash", status=0):
