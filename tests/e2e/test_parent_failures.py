@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from harness import Authority, assert_fields, assert_refused, wait_until
-from parent_proxy import NAME, Parent
+from harness import Aborted, Authority, assert_fields, assert_refused, wait_until
+from parent_proxy import ESTABLISHED, NAME, Parent
 
 
 @pytest.fixture
@@ -125,7 +125,7 @@ def test_its_407_to_a_plain_request_is_not_the_clients_to_answer(gateway, origin
     response = task.request(api)
 
     assert_refused(response, "connect_failed", task, api)
-    assert "parent proxy" in response.json()["detail"]
+    assert f"the parent proxy {parent.server.authority} " in response.json()["detail"]
     assert "407" in response.json()["detail"]
 
 
@@ -142,3 +142,22 @@ def test_a_wait_for_it_can_be_cut_short(gateway, origins, api, ending, reason):
 
     assert_fields(task.record(), reason=reason)
     wait_until(parent.server.connections[0].finished.is_set, "the parent's connection to close")
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["http", "https"])
+def test_its_reset_in_a_tunnel_is_not_an_end(gateway, origins, tls):
+    def script(peer):
+        answering(ESTABLISHED)(peer)
+        peer.read()
+        peer.reset()
+
+    parent = Parent(origins, tls=tls, script=script)
+    task = gateway.allow({"host": "db.test:5432", "protocol": "tcp"}, upstream=parent.upstream())
+    client = task.client()
+    assert client.connect("db.test:5432").status == 200
+
+    client.send(b"go")
+
+    with pytest.raises(Aborted):
+        client.read_to_end()
+    assert_fields(task.record(), outcome="upstream_error")
