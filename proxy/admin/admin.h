@@ -12,9 +12,9 @@ struct admin_options {
     struct loop *loop;
     const struct settings *settings;
     struct registry *registry;
-    const char *proxy_authority; // "HOST:PORT" as sandboxes reach the proxy
-    const char *ca_file;         // the gateway's root certificate alone
-    const char *ca_bundle;       // the same, merged with the roots that the gateway trusts
+    const struct destination *proxy; // as sandboxes reach it
+    const char *ca_file;             // the gateway's root certificate alone
+    const char *ca_bundle;           // the same, merged with the roots that the gateway trusts
 };
 
 // The caller holds the state directory's lock, so a socket that is there already is stale.

@@ -1,5 +1,7 @@
 #include "admin/task_json.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/units.h"
 #include "task/environment.h"
@@ -132,16 +134,24 @@ json_t *task_json_describe(const struct task *task) {
 
 json_t *task_json_hand_over(const struct task *task, const struct policy *policy,
                             const struct admin_options *admin, const char *ca_bundle) {
+    bool needs_tls = admin->settings->listen.tls.required;
+    const char *scheme = needs_tls ? "https" : "http";
+    char proxy[DESTINATION_TEXT_SIZE], expires[CLOCK_TEXT_SIZE];
+    destination_format(admin->proxy, proxy);
     SCOPED(buffer_wipe) struct buffer url = {0};
-    buffer_format(&url, "http://%s:%s@%s", task->id.data, task->token, admin->proxy_authority);
+    buffer_format(&url, "%s://%s:%s@%s", scheme, task->id.data, task->token, proxy);
     const char *proxy_url = buffer_string(&url);
-    char expires[CLOCK_TEXT_SIZE];
-    return json_pack("{ss ss ss ss ss ss so}",                                   //
+    // No scheme stands for SOCKS5 inside TLS.
+    char socks_url[sizeof "socks5h://" + DESTINATION_TEXT_SIZE];
+    (void)snprintf(socks_url, sizeof socks_url, "socks5h://%s", proxy);
+    return json_pack("{ss ss ss ss ss ss++ ss* ss so}",                          //
                      "id", task->id.data,                                        //
                      "policy", task->policy.data,                                //
                      "expires", clock_format_seconds(task->expires_ms, expires), //
                      "token", task->token,                                       //
                      "proxy_url", proxy_url,                                     //
+                     "base_url", scheme, "://", proxy,                           //
+                     "socks_url", needs_tls ? NULL : socks_url,                  //
                      "ca_file", admin->ca_file,                                  //
                      "env", task_environment(task, policy, proxy_url, ca_bundle));
 }

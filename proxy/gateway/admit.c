@@ -1,5 +1,8 @@
 // Ties an exchange to its task, and refuses it if no rule could matter.
+#include "gateway/admit.h"
+
 #include "base/encoding.h"
+#include "gateway/base_url.h"
 #include "gateway/stages.h"
 
 static struct task *find_by_login(struct exchange *exchange, struct slice credentials) {
@@ -16,29 +19,45 @@ static struct task *find_by_login(struct exchange *exchange, struct slice creden
     return registry_find_by_login(exchange->worker->registry, id, token);
 }
 
+// A connection stays with its task even if its address has a new owner by now.
+struct task *admit_find_by_source(const struct client *client) {
+    if (client->is_known_by_source)
+        return task_hold(client->task);
+    if (entrance_is_balancer(client))
+        return NULL;
+    return registry_find_by_source(client->worker->registry, &client->endpoint.address);
+}
+
+static struct task *find_task(struct exchange *exchange) {
+    struct client *client = exchange->client;
+    if (client->mode != CLIENT_PROXY)
+        return task_hold(client->task);
+    const struct field *login = head_find(&exchange->request, SLICE("Proxy-Authorization"));
+    if (login)
+        return find_by_login(exchange, login->value);
+    if (client->task && exchange->head_fault.reason) // its login may have been cut off
+        return task_hold(client->task);
+    struct task *task = admit_find_by_source(client);
+    return task || !base_url_applies(exchange) ? task : base_url_find_task(exchange);
+}
+
 // It refuses nothing itself: a record says more once the destination has been read too.
 enum step stage_identify_task(struct exchange *exchange) {
-    struct client *client = exchange->client;
-    const struct field *login = head_find(&exchange->request, SLICE("Proxy-Authorization"));
-    // A connection stays with its task even if its address has a new owner by now, and so does a
-    // malformed head, whose login may have been cut off.
-    bool stays = client->mode != CLIENT_PROXY || client->is_known_by_source ||
-                 (client->task && exchange->head_fault.reason);
-    if (login && client->mode == CLIENT_PROXY)
-        exchange->task = find_by_login(exchange, login->value);
-    else if (stays)
-        exchange->task = task_hold(client->task);
-    else
-        exchange->task =
-            registry_find_by_source(exchange->worker->registry, &client->endpoint.address);
+    exchange->task = find_task(exchange);
     return STEP_NEXT;
 }
 
 static enum step refuse_stranger(struct exchange *exchange) {
     if (head_find(&exchange->request, SLICE("Proxy-Authorization")))
+        return exchange_fail(exchange, fault_wrong_login);
+    if (base_url_applies(exchange))
         return exchange_refuse(exchange, REASON_NO_TASK,
-                               "the proxy login is not the ID and token of a task; use the "
-                               "environment that `tollhouse task create` prints");
+                               "the request has no placeholder of a task where an API key goes; "
+                               "use one from the environment that `tollhouse task create` prints");
+    if (entrance_is_balancer(exchange->client))
+        return exchange_refuse(exchange, REASON_NO_TASK,
+                               "there is no proxy login, and the balancer gave no sandbox's "
+                               "address; use the environment that `tollhouse task create` prints");
     char source[ADDRESS_TEXT_SIZE];
     return exchange_refuse(exchange, REASON_NO_TASK,
                            "there is no proxy login, and %s is the source of no live task; use the "
@@ -51,10 +70,15 @@ enum step stage_admit(struct exchange *exchange) {
     struct task *task = exchange->task;
     if (client->cut.reason)
         return exchange_fail(exchange, client->cut);
+    struct fault cleartext = entrance_check_tls(client);
+    if (cleartext.reason)
+        return exchange_fail(exchange, cleartext);
     if (!task)
         return refuse_stranger(exchange);
     if (!task_is_live(task, exchange->started_ms))
         return exchange_fail(exchange, fault_task_ended);
+    if (base_url_applies(exchange) && base_url_check_placeholders(exchange) != STEP_NEXT)
+        return STEP_REFUSE;
     if (audit_health(exchange->worker->audit) != AUDIT_HEALTHY)
         return exchange_refuse(exchange, REASON_AUDIT_UNAVAILABLE,
                                "the audit log cannot be written, and nothing leaves unrecorded; "

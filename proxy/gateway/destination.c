@@ -1,4 +1,5 @@
 // Finds the one destination of an exchange, and refuses a request that names two.
+#include "gateway/base_url.h"
 #include "gateway/stages.h"
 
 static enum step refuse_authority(struct exchange *exchange, struct slice authority,
@@ -12,6 +13,24 @@ static enum step refuse_authority(struct exchange *exchange, struct slice author
     return exchange_refuse(exchange, REASON_BAD_REQUEST,
                            "the destination \"%.*s\" is not valid: %s",
                            SLICE_FORMAT(slice_first(authority, DESTINATION_TEXT_SIZE)), problem);
+}
+
+// `default_port` is as for destination_parse().
+static enum step parse_authority(struct exchange *exchange, uint16_t default_port) {
+    struct slice authority = exchange->request.authority;
+    struct destination destination;
+    const char *problem = NULL;
+    if (!destination_parse(authority, default_port, &destination, &problem))
+        return refuse_authority(exchange, authority, problem);
+    exchange->destination = destination;
+    return STEP_NEXT;
+}
+
+static enum step parse_base_url(struct exchange *exchange) {
+    if (base_url_unwrap(exchange) == STEP_NEXT && parse_authority(exchange, 443) == STEP_NEXT)
+        return STEP_NEXT;
+    exchange->request.target = (struct slice){0}; // it may be the rest of a URL with a password
+    return STEP_REFUSE;
 }
 
 static bool is_https(struct slice scheme) {
@@ -30,19 +49,15 @@ static enum step choose_destination(struct exchange *exchange) {
                                             "CONNECT cannot be used inside another CONNECT")
                           : STEP_NEXT;
     }
+    if (base_url_applies(exchange))
+        return parse_base_url(exchange);
     exchange->uses_tls = is_https(request->scheme);
     if (!is_connect && !exchange->uses_tls && !slice_equal_folded(request->scheme, SLICE("http")))
         return exchange_refuse(exchange, REASON_BAD_REQUEST,
                                "this is a proxy: it takes CONNECT, or a request for a whole "
                                "http:// or https:// URL");
     uint16_t default_port = exchange->uses_tls ? 443 : 80;
-    struct destination destination;
-    const char *problem = NULL;
-    if (!destination_parse(request->authority, is_connect ? 0 : default_port, &destination,
-                           &problem))
-        return refuse_authority(exchange, request->authority, problem);
-    exchange->destination = destination;
-    return STEP_NEXT;
+    return parse_authority(exchange, is_connect ? 0 : default_port);
 }
 
 // A claim without a port is about the name alone: the port has been settled already.

@@ -92,11 +92,16 @@ static bool equip(struct worker *worker, const struct gateway *gateway, struct e
     worker->tls = tls_context_new(gateway->authority, gateway->roots, error);
     if (!worker->tls)
         return false;
-    worker->dialler = (struct dialler){worker->tls, &settings->limits, &gateway->endpoint, 1};
     worker->resolver = resolver_new(worker->loop, settings->upstream.resolvers,
                                     settings->upstream.resolver_count, error);
     if (!worker->resolver)
         return false;
+    worker->dialler = (struct dialler){.tls = worker->tls,
+                                       .limits = &settings->limits,
+                                       .listeners = &gateway->endpoint,
+                                       .listener_count = 1,
+                                       .resolver = worker->resolver,
+                                       .parent = settings->upstream.proxy};
     worker->audit = audit_lane_new(gateway->audit);
     worker->listening = event_new(loop_events(worker->loop), gateway->listener,
                                   EV_READ | EV_PERSIST, on_connection, worker);
@@ -111,6 +116,8 @@ struct worker *worker_new(const struct gateway *gateway, struct error *error) {
     }
     worker->settings = gateway->settings;
     worker->registry = gateway->registry;
+    worker->identity = gateway->identity;
+    worker->own_host = &gateway->advertised.host;
     worker->stranger_limit = size_min(STRANGER_LIMIT, quarter_of_descriptors(gateway->settings));
     list_init(&worker->clients);
     list_init(&worker->strangers);

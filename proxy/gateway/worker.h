@@ -13,14 +13,18 @@ struct gateway {
     struct registry *registry;
     struct audit_writer *audit;
     const struct authority *authority;
+    const struct identity *identity; // for TLS on the listener, or NULL
     X509_STORE *roots;
     int listener;
-    struct endpoint endpoint; // of the listener
+    struct endpoint endpoint;      // of the listener
+    struct destination advertised; // the listener, as sandboxes reach it
 };
 
 struct worker {
     const struct settings *settings;
     struct registry *registry;
+    const struct identity *identity;
+    const struct host *own_host;
     struct loop *loop;
     struct audit_lane *audit;
     struct tls_context *tls;

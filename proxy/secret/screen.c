@@ -30,12 +30,20 @@ static bool has_name(const struct slot *slots, size_t count, struct slice name, 
     return false;
 }
 
+bool screen_is_usual_slot(struct slice name, bool in_query) {
+    return has_name(usual_slots, COUNT_OF(usual_slots), name, in_query);
+}
+
+bool screen_is_slot_of(const struct secret *secret, struct slice name, bool in_query) {
+    return has_name(secret->slots, secret->slot_count, name, in_query);
+}
+
 static bool is_watched(const struct credential_scope *scope, struct slice name, bool in_query) {
-    if (has_name(usual_slots, COUNT_OF(usual_slots), name, in_query))
+    if (screen_is_usual_slot(name, in_query))
         return true;
     for (size_t i = 0; i < scope->secret_count; i++) {
         const struct secret *secret = scope->secrets[i];
-        if (has_name(secret->slots, secret->slot_count, name, in_query) &&
+        if (screen_is_slot_of(secret, name, in_query) &&
             secret_has_host(secret, scope->destination))
             return true;
     }

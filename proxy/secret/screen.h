@@ -7,6 +7,10 @@
 // The strictest choice among the secrets of the scope's destination. PASS if it has none.
 enum other_credentials screen_strictness(const struct credential_scope *scope);
 
+// Whether a field or query parameter is where APIs commonly take a key, or where this secret goes.
+bool screen_is_usual_slot(struct slice name, bool in_query);
+bool screen_is_slot_of(const struct secret *secret, struct slice name, bool in_query);
+
 bool screen_field_is_foreign(const struct credential_scope *scope, const struct field *field);
 bool screen_parameter_is_foreign(const struct credential_scope *scope,
                                  const struct parameter *parameter);

@@ -31,6 +31,7 @@ struct server {
     struct settings *settings;
     int signals, lock;
     struct authority *authority;
+    struct identity *identity;
     struct gateway gateway;
     struct audit_lane *events;
     struct loop *loop;
@@ -39,7 +40,7 @@ struct server {
     struct timer expiry_timer;
     struct admin *admin;
     struct worker_thread *threads;
-    char ca_file[PATH_MAX], ca_bundle[PATH_MAX], proxy_authority[ENDPOINT_TEXT_SIZE];
+    char ca_file[PATH_MAX], ca_bundle[PATH_MAX];
 };
 
 static bool prepare_process(struct server *server, struct error *error) {
@@ -51,6 +52,15 @@ static bool prepare_process(struct server *server, struct error *error) {
 
 static bool load_secrets(struct server *server, struct error *error) {
     return settings_load_secrets(server->settings, error);
+}
+
+static bool load_identity(struct server *server, struct error *error) {
+    const struct listen_tls *tls = &server->settings->listen.tls;
+    if (!tls->key.path)
+        return true;
+    server->gateway.identity = server->identity =
+        identity_open(&tls->certificate, &tls->key, error);
+    return server->identity != NULL;
 }
 
 static bool lock_state(struct server *server, struct error *error) {
@@ -88,18 +98,32 @@ static bool export_certificates(struct server *server, struct error *error) {
                             server->ca_bundle, error);
 }
 
+static struct destination find_advertised(const struct gateway *gateway) {
+    const char *advertise = gateway->settings->listen.advertise, *problem = NULL;
+    struct destination advertised = {.port = gateway->endpoint.port};
+    if (advertise || address_is_unspecified(&gateway->endpoint.address)) {
+        bool parsed = destination_parse(slice_of(advertise ? advertise : "127.0.0.1"),
+                                        advertised.port, &advertised, &problem);
+        assert(parsed);
+    } else {
+        host_from_address(&gateway->endpoint.address, &advertised.host);
+    }
+    return advertised;
+}
+
 // Bound now, to learn its port. It takes no connection until the last step.
 static bool bind_proxy(struct server *server, struct error *error) {
     struct gateway *gateway = &server->gateway;
-    gateway->endpoint = server->settings->proxy;
+    gateway->endpoint = server->settings->listen.proxy;
     gateway->listener = socket_bind(&gateway->endpoint, error);
-    struct endpoint reachable = gateway->endpoint;
-    if (address_is_unspecified(&reachable.address)) {
-        bool parsed = address_parse(SLICE("127.0.0.1"), &reachable.address);
-        assert(parsed);
-    }
-    endpoint_format(&reachable, server->proxy_authority);
-    return gateway->listener >= 0;
+    if (gateway->listener < 0)
+        return false;
+    gateway->advertised = find_advertised(gateway);
+    if (gateway->identity && !identity_names(gateway->identity, &gateway->advertised.host))
+        log_message("listen.tls.cert is not for %s, which sandboxes are told to reach: set "
+                    "listen.advertise to a name that it is for",
+                    gateway->advertised.host.text);
+    return true;
 }
 
 static bool open_audit(struct server *server, struct error *error) {
@@ -168,12 +192,11 @@ static bool make_workers(struct server *server, struct error *error) {
 }
 
 static bool open_admin(struct server *server, struct error *error) {
-    const char *advertised = server->settings->advertise;
     struct admin_options options = {
         .loop = server->loop,
         .settings = server->settings,
         .registry = server->gateway.registry,
-        .proxy_authority = advertised ? advertised : server->proxy_authority,
+        .proxy = &server->gateway.advertised,
         .ca_file = server->ca_file,
         .ca_bundle = server->ca_bundle,
     };
@@ -205,12 +228,19 @@ static const struct {
     bool (*run)(struct server *server, struct error *error);
     enum server_end failure;
 } steps[] = {
-    {prepare_process, SERVER_FAILED},   {load_secrets, SERVER_MISCONFIGURED},
-    {lock_state, SERVER_FAILED},        {check_extra_roots, SERVER_MISCONFIGURED},
-    {load_certificates, SERVER_FAILED}, {export_certificates, SERVER_FAILED},
-    {bind_proxy, SERVER_FAILED},        {open_audit, SERVER_FAILED},
-    {open_registry, SERVER_FAILED},     {make_loop, SERVER_FAILED},
-    {make_workers, SERVER_FAILED},      {open_admin, SERVER_FAILED},
+    {prepare_process, SERVER_FAILED},
+    {load_secrets, SERVER_MISCONFIGURED},
+    {load_identity, SERVER_MISCONFIGURED},
+    {lock_state, SERVER_FAILED},
+    {check_extra_roots, SERVER_MISCONFIGURED},
+    {load_certificates, SERVER_FAILED},
+    {export_certificates, SERVER_FAILED},
+    {bind_proxy, SERVER_FAILED},
+    {open_audit, SERVER_FAILED},
+    {open_registry, SERVER_FAILED},
+    {make_loop, SERVER_FAILED},
+    {make_workers, SERVER_FAILED},
+    {open_admin, SERVER_FAILED},
     {open_proxy, SERVER_FAILED},
 };
 
@@ -243,6 +273,7 @@ static bool shut_down(struct server *server, struct error *error) {
     bool recorded = !server->gateway.audit || audit_writer_close(server->gateway.audit, error);
     if (server->authority)
         authority_free(server->authority);
+    identity_free(server->identity);
     X509_STORE_free(server->gateway.roots);
     file_close(&server->lock);
     file_close(&server->signals);

@@ -1,5 +1,11 @@
 #include "task/directory.h"
 
+// A table's timing may give its keys away. So only a stem's first 64 bits are one, and the other 96
+// are no easier to guess for that.
+static struct slice key_of_stem(struct slice stem) {
+    return slice_first(stem, SLICE(PLACEHOLDER_PREFIX).length + 16);
+}
+
 static struct slice key_of(const struct address *source) {
     return (struct slice){(const char *)source->bytes, sizeof source->bytes};
 }
@@ -11,13 +17,15 @@ void directory_init(struct directory *directory) {
 
 void directory_free(struct directory *directory) {
     table_free(&directory->by_id);
+    table_free(&directory->by_stem);
     table_free(&directory->by_source);
     pthread_rwlock_destroy(&directory->lock);
 }
 
 bool directory_add(struct directory *directory, struct task *task) {
     pthread_rwlock_wrlock(&directory->lock);
-    bool added = table_put(&directory->by_id, task->id, task);
+    bool added = table_put(&directory->by_id, task->id, task) &&
+                 table_put(&directory->by_stem, key_of_stem(slice_of(task->stem)), task);
     for (size_t i = 0; added && !task->ended_ms && i < task->source_count; i++)
         added = table_put(&directory->by_source, key_of(&task->sources[i]), task);
     pthread_rwlock_unlock(&directory->lock);
@@ -38,6 +46,7 @@ void directory_remove(struct directory *directory, const struct task *task) {
     directory_free_sources(directory, task);
     pthread_rwlock_wrlock(&directory->lock);
     table_remove(&directory->by_id, task->id);
+    table_remove(&directory->by_stem, key_of_stem(slice_of(task->stem)));
     pthread_rwlock_unlock(&directory->lock);
 }
 
@@ -52,6 +61,10 @@ static struct task *find(struct directory *directory, const struct table *table,
 
 struct task *directory_find_id(struct directory *directory, struct slice id) {
     return find(directory, &directory->by_id, id);
+}
+
+struct task *directory_find_stem(struct directory *directory, struct slice stem) {
+    return find(directory, &directory->by_stem, key_of_stem(stem));
 }
 
 struct task *directory_find_source(struct directory *directory, const struct address *source) {

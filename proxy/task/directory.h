@@ -1,4 +1,4 @@
-// Tasks by ID and by source: the one part of the registry that workers read.
+// Tasks by ID, stem and source: the one part of the registry that workers read.
 // Its lock never leaves this file, so it is never held while anything waits for the disk.
 #pragma once
 
@@ -9,7 +9,7 @@
 
 struct directory {
     pthread_rwlock_t lock;
-    struct table by_id, by_source;
+    struct table by_id, by_stem, by_source;
 };
 
 void directory_init(struct directory *directory);
@@ -23,4 +23,6 @@ void directory_remove(struct directory *directory, const struct task *task);
 
 // For any thread. Each returns a reference for the caller to release, or NULL.
 struct task *directory_find_id(struct directory *directory, struct slice id);
+// The task whose stem begins as this one does. The caller compares the whole.
+struct task *directory_find_stem(struct directory *directory, struct slice stem);
 struct task *directory_find_source(struct directory *directory, const struct address *source);

@@ -316,6 +316,14 @@ struct task *registry_find_by_login(struct registry *registry, struct slice id,
     return NULL;
 }
 
+struct task *registry_find_by_stem(struct registry *registry, struct slice stem) {
+    struct task *task = directory_find_stem(&registry->directory, stem);
+    if (task && task_has_stem(task, stem))
+        return task;
+    task_release(task);
+    return NULL;
+}
+
 struct task *registry_find_by_source(struct registry *registry, const struct address *source) {
     struct task *task = directory_find_source(&registry->directory, source);
     if (task && task_is_live(task, clock_now_ms()))

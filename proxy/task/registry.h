@@ -68,6 +68,8 @@ MUST_USE bool registry_find(struct registry *registry, struct slice id, struct t
 
 // The task with this ID and token, even if it has lately ended, so that its client can be told so.
 struct task *registry_find_by_login(struct registry *registry, struct slice id, struct slice token);
+// Likewise, the task whose placeholders have this stem.
+struct task *registry_find_by_stem(struct registry *registry, struct slice stem);
 // The live task that this address belongs to.
 struct task *registry_find_by_source(struct registry *registry, const struct address *source);
 

@@ -46,6 +46,10 @@ bool task_has_token(const struct task *task, struct slice token) {
     return slice_equal_secretly(slice_of(task->token), token);
 }
 
+bool task_has_stem(const struct task *task, struct slice stem) {
+    return slice_equal_secretly(slice_of(task->stem), stem);
+}
+
 bool task_add_connection(struct task *task, uint32_t limit) {
     unsigned count = task->connections;
     while (count < limit)

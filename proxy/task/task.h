@@ -47,8 +47,9 @@ static inline bool task_is_live(const struct task *task, int64_t now_ms) {
     return !task->ended && now_ms < task->expires_ms;
 }
 
-// In constant time.
+// Each in constant time.
 bool task_has_token(const struct task *task, struct slice token);
+bool task_has_stem(const struct task *task, struct slice stem);
 
 // Counts one more connection, unless the task has `limit` already.
 MUST_USE bool task_add_connection(struct task *task, uint32_t limit);

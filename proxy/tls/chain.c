@@ -58,13 +58,36 @@ static bool is_strong(X509 *certificate) {
              signature_bits >= LEAST_SECURITY_BITS));
 }
 
-// `below` is how many CAs stand between this one and the leaves.
-static bool check(X509 *certificate, int below, struct error *error) {
-    char name[SUBJECT_TEXT_SIZE] = "";
-    char date[CLOCK_TEXT_SIZE];
-    X509_NAME_oneline(X509_get_subject_name(certificate), name, sizeof name);
+// The subject, which is written to `name`, or a phrase if that is empty.
+static const char *name_of(const X509 *certificate, char name[SUBJECT_TEXT_SIZE]) {
+    name[0] = '\0';
+    X509_NAME_oneline(X509_get_subject_name(certificate), name, SUBJECT_TEXT_SIZE);
+    return name[0] ? name : "the certificate";
+}
+
+bool certificate_check_strength(X509 *certificate, struct error *error) {
+    char name[SUBJECT_TEXT_SIZE];
+    return is_strong(certificate) ||
+           error_set(error, "%s is too weak: clients refuse SHA-1, and RSA under 2048 bits",
+                     name_of(certificate, name));
+}
+
+bool certificate_check_dates(const X509 *certificate, struct error *error) {
+    char name[SUBJECT_TEXT_SIZE], date[CLOCK_TEXT_SIZE];
     int64_t start = (int64_t)seconds_of(X509_get0_notBefore(certificate)) * 1000;
     int64_t end = (int64_t)seconds_of(X509_get0_notAfter(certificate)) * 1000;
+    if (end <= clock_now_ms())
+        return error_set(error, "%s expired on %s", name_of(certificate, name),
+                         clock_format_seconds(end, date));
+    return start <= clock_now_ms() ||
+           error_set(error, "%s is not valid until %s", name_of(certificate, name),
+                     clock_format_seconds(start, date));
+}
+
+// `below` is how many CAs stand between this one and the leaves.
+static bool check(X509 *certificate, int below, struct error *error) {
+    char text[SUBJECT_TEXT_SIZE];
+    const char *name = name_of(certificate, text);
     long room = X509_get_pathlen(certificate);
     // Above 1, it has no basicConstraints, which most clients forgive in a root and only there.
     int kind = X509_check_ca(certificate);
@@ -77,13 +100,8 @@ static bool check(X509 *certificate, int below, struct error *error) {
                          name);
     if (room >= 0 && room < below)
         return error_set(error, "%s has pathlen:%ld, which forbids the CAs below it", name, room);
-    if (end <= clock_now_ms())
-        return error_set(error, "%s expired on %s", name, clock_format_seconds(end, date));
-    if (start > clock_now_ms())
-        return error_set(error, "%s is not valid until %s", name,
-                         clock_format_seconds(start, date));
-    return is_strong(certificate) ||
-           error_set(error, "%s is too weak: clients refuse SHA-1, and RSA under 2048 bits", name);
+    return certificate_check_dates(certificate, error) &&
+           certificate_check_strength(certificate, error);
 }
 
 static bool extend(certificate_list *chain, const certificate_list *certificates,

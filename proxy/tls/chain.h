@@ -12,3 +12,7 @@ MUST_USE certificate_list *chain_build(const certificate_list *certificates, con
 time_t chain_expiry(const certificate_list *chain);
 
 bool certificate_is_root(X509 *certificate);
+
+// Whether clients would accept its dates now, and its key and signature.
+MUST_USE bool certificate_check_dates(const X509 *certificate, struct error *error);
+MUST_USE bool certificate_check_strength(X509 *certificate, struct error *error);

@@ -162,6 +162,14 @@ bool tls_channel_is_verified(const struct channel *channel) {
            SSL_get_verify_result(session) == X509_V_OK;
 }
 
+bool tls_channel_chose_h2(const struct channel *channel) {
+    const unsigned char *name = NULL;
+    unsigned length = 0;
+    if (channel->type == &tls_type)
+        SSL_get0_alpn_selected(session_of(channel), &name, &length);
+    return slice_equal((struct slice){(const char *)name, length}, SLICE("h2"));
+}
+
 void tls_refuse(struct channel *channel) {
     static const char alert[] = {SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, SSL_AD_ACCESS_DENIED};
     buffer_append(&channel->out, (struct slice){alert, sizeof alert});

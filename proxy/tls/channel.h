@@ -21,5 +21,8 @@ MUST_USE enum handshake tls_channel_handshake(struct channel *channel);
 // Whether the peer showed a certificate, and that passed every check.
 bool tls_channel_is_verified(const struct channel *channel);
 
+// Whether it is TLS, and both sides have agreed on HTTP/2.
+bool tls_channel_chose_h2(const struct channel *channel);
+
 // Tells a client that has sent its ClientHello, and is to get no handshake, that it is refused.
 void tls_refuse(struct channel *channel);

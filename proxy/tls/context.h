@@ -5,6 +5,7 @@
 
 #include "http/host.h"
 #include "tls/authority.h"
+#include "tls/identity.h"
 
 struct tls_context;
 
@@ -22,5 +23,10 @@ void tls_context_free(struct tls_context *context);
 // Faces a client, with a leaf for `host`.
 MUST_USE SSL *tls_session_for_client(struct tls_context *context, const struct host *host,
                                      int64_t now_ms);
+// Faces a client of the proxy port itself, with `identity`, or if that is NULL a leaf for `host`.
+MUST_USE SSL *tls_session_for_listener(struct tls_context *context, const struct identity *identity,
+                                       const struct host *host, int64_t now_ms);
 // Faces an upstream. The handshake fails unless its chain is trusted and names `host`.
 MUST_USE SSL *tls_session_for_upstream(struct tls_context *context, const struct host *host);
+// Has such a session offer HTTP/2 beside HTTP/1.1. Takes the session, which may be NULL.
+MUST_USE SSL *tls_session_offer_h2(SSL *session);

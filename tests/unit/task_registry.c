@@ -97,6 +97,32 @@ TEST(a_login_needs_the_tasks_own_whole_token) {
     assert_int_not_equal(a->serial, b->serial);
 }
 
+static struct task *by_stem(const char *stem) {
+    struct task *task = registry_find_by_stem(registry, slice_of(stem));
+    task_release(task);
+    return task;
+}
+
+TEST(a_whole_stem_finds_its_task_for_as_long_as_a_login_would) {
+    struct task *a = create("a", NULL, MINUTE_MS), *b = create("b", NULL, MINUTE_MS);
+    char stem[PLACEHOLDER_STEM_SIZE];
+    memcpy(stem, a->stem, sizeof stem);
+    assert_ptr_equal(by_stem(stem), a);
+    assert_ptr_equal(by_stem(b->stem), b);
+    assert_null(by_stem(""));
+    assert_null(by_stem(a->token));
+    for (size_t i = 0; i < sizeof stem - 1; i++) {
+        stem[i] ^= 1;
+        assert_null(by_stem(stem));
+        stem[i] ^= 1;
+    }
+    end(a);
+    restart();
+    assert_slice_equal(by_stem(stem)->id, "a");
+    registry_expire(registry, now + REGISTRY_REMEMBER_MS + 1);
+    assert_null(by_stem(stem));
+}
+
 TEST(ids_are_checked_or_made_up) {
     char id[TASK_ID_MOST + 2] = {0};
     assert_int_equal(outcome(memset(id, 'x', TASK_ID_MOST), NULL), CREATION_DONE);
@@ -286,6 +312,7 @@ TEST(lookups_race_safely_with_changes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_login_needs_the_tasks_own_whole_token),
+        CASE(a_whole_stem_finds_its_task_for_as_long_as_a_login_would),
         CASE(ids_are_checked_or_made_up),
         CASE(a_source_has_one_live_owner),
         CASE(an_expired_source_is_free_before_any_tick),

@@ -150,13 +150,14 @@ TEST(only_a_name_is_sent_as_sni) {
     assert_null(SSL_get_servername(numbered.server, TLSEXT_NAMETYPE_host_name));
 }
 
-TEST(alpn_settles_on_http_1) {
+TEST(alpn_settles_on_the_newest_http) {
     static const struct {
         const char *offered, *chosen;
-    } cases[] = {{"\2h2\10http/1.0\10http/1.1", "http/1.1"},
+    } cases[] = {{"\10http/1.1\2h2", "h2"},
+                 {"\10http/1.0\10http/1.1", "http/1.1"},
                  {"\10http/1.0", "http/1.0"},
                  {"", ""},
-                 {"\2h2", NULL}};
+                 {"\2h3", NULL}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED(pair_free) struct pair pair = pair_of("a.test", "a.test", clock_now_ms());
         SSL_set_alpn_protos(pair.client, (const unsigned char *)cases[i].offered,
@@ -233,7 +234,7 @@ int main(void) {
         cmocka_unit_test(the_cheapest_strong_choices_win_and_nothing_can_be_resumed),
         cmocka_unit_test(tls_1_1_is_refused),
         cmocka_unit_test(only_a_name_is_sent_as_sni),
-        cmocka_unit_test(alpn_settles_on_http_1),
+        cmocka_unit_test(alpn_settles_on_the_newest_http),
         cmocka_unit_test(a_leaf_is_replaced_after_a_day_and_when_the_clock_goes_back),
         cmocka_unit_test(a_full_cache_drops_the_leaf_that_has_gone_unused_longest),
         cmocka_unit_test(a_leaf_is_backdated_and_never_outlives_its_issuer),

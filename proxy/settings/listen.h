@@ -1,0 +1,17 @@
+// Where and how the gateway listens.
+#pragma once
+
+#include "base/address.h"
+#include "base/file.h"
+
+struct listen_tls {
+    struct named_file certificate, key; // without them, the gateway's CA makes a certificate
+    bool required;
+};
+
+struct listen_settings {
+    struct endpoint proxy;           // port 0 lets the system choose
+    const char *advertise;           // "HOST:PORT" as sandboxes reach the proxy, or NULL
+    struct address_ranges balancers; // which begin each connection with a PROXY protocol header
+    struct listen_tls tls;
+};
