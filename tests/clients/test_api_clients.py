@@ -24,6 +24,8 @@ CLIENTS = {
     "go": compile_go,
 }
 
+CHOOSE_HTTP2 = {"curl", "go", "node-fetch"}
+
 # What each prints when its CONNECT is refused.
 REFUSALS = {
     "curl": "The requested URL returned error: 403",
@@ -60,11 +62,10 @@ def test_the_api_receives_the_real_key(name, client, scheme, protocol, nginx, sa
     done = sandbox.run(*client, nginx.url("/models", scheme=scheme))
 
     assert done.stdout == "small, large"
-    if name == "go":
-        assert done.stderr == ("HTTP/2.0" if scheme == "https" else "HTTP/1.1")
     [seen] = sandbox.assert_key_was_used(f"Bearer {API_KEY}")
     assert seen["protocol"] == protocol
-    assert len(sandbox.records(method="GET", scheme=scheme, path="/models", status=200)) == 1
+    [record] = sandbox.records(method="GET", scheme=scheme, path="/models", status=200)
+    assert record["http"] == ("2" if scheme == "https" and name in CHOOSE_HTTP2 else "1.1")
 
 
 @pytest.mark.parametrize("scheme", ["https", "http"])

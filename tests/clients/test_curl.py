@@ -1,6 +1,7 @@
 """curl's other ways in, and what it shows of a refusal."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -10,8 +11,6 @@ from nginx_server import ALLOWED, REFUSED
 CURL = ["curl", "--silent", "--show-error"]
 WITH_VERSION = ["--write-out", " over %{http_version}"]
 NOBODY_THERE = "127.0.0.9"
-
-both_schemes = pytest.mark.parametrize("scheme", ["https", "http"])
 
 
 def start(nginx, sandbox, http2=None, **conditions):
@@ -27,9 +26,9 @@ def through(socks, sandbox, nginx):
     return [*CURL, "--proxy", proxy, *sum(answers, [])]
 
 
-@both_schemes
-@pytest.mark.parametrize("version", ["1.1", "2"])
-@pytest.mark.parametrize("way", ["connect", "socks5h", "socks5"])
+@pytest.mark.parametrize("way, version, scheme", [
+    case for case in product(["connect", "socks5h", "socks5"], ["1.1", "2"], ["https", "http"])
+    if case != ("socks5", "2", "http")])
 def test_a_request_in_a_tunnel_gets_the_key(way, version, scheme, nginx, sandbox):
     start(nginx, sandbox, http2=scheme if version == "2" else None)
     curl = [*CURL, "--proxytunnel"] if way == "connect" else through(way, sandbox, nginx)
@@ -41,7 +40,20 @@ def test_a_request_in_a_tunnel_gets_the_key(way, version, scheme, nginx, sandbox
     [seen] = sandbox.assert_key_was_used(f"Bearer {API_KEY}")
     assert seen["protocol"].startswith(f"HTTP/{version}")
     [record] = sandbox.records()
-    assert_fields(record, kind="request", scheme=scheme, path="/models", address="127.0.0.1")
+    assert_fields(record, kind="request", scheme=scheme, path="/models", address="127.0.0.1",
+                  http=version, via=None if way == "connect" else "socks5")
+
+
+def test_cleartext_http2_by_address_has_no_name_and_is_refused(nginx, sandbox):
+    start(nginx, sandbox, http2="http")
+
+    done = sandbox.run(*through("socks5", sandbox, nginx), "--http2-prior-knowledge",
+                       nginx.url("/models", scheme="http"), status=None)
+
+    assert done.returncode != 0
+    [record] = sandbox.records()
+    assert_fields(record, host=NOBODY_THERE, outcome="denied", reason="not_allowed")
+    assert nginx.all_requests() == []
 
 
 def test_an_offer_to_upgrade_to_http2_is_passed_over(nginx, sandbox):
@@ -71,7 +83,7 @@ def test_a_refused_request_is_explained_and_the_connection_goes_on(version, ngin
 
 @pytest.mark.parametrize("socks, scheme, saying", [
     ("socks5h", "https", f"Can't complete SOCKS5 connection to {REFUSED}. (2)"),
-    ("socks5", "https", "alert access denied"),
+    ("socks5", "https", "The requested URL returned error: 403"),
     ("socks5", "http", "The requested URL returned error: 403"),
 ])
 def test_another_host_is_refused_over_socks(socks, scheme, saying, nginx, sandbox):

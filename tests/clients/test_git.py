@@ -6,15 +6,17 @@ import subprocess
 
 import pytest
 
-from harness import API_KEY, clean_environment, run
+from harness import API_KEY, clean_environment, run, wait_until
 from harness.client import basic
 from nginx_server import REFUSED
 from sandbox import ISOLATION
 
 USER = "x-access-token"
 COMMIT = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "commit", "-m", "Change"]
-OVER_POST_BUFFER = 3 << 20  # git sends a push of this size in chunks
+OVER_POST_BUFFER = 3 << 20  # by default, git sends a push of this size in chunks
 LARGE_PUSH = 100 << 20
+# With libcurl 7.88, an HTTP/2 push of unknown length sometimes hangs, with or without a gateway.
+SETTINGS = {"HTTP/1.1": ["http.version", "HTTP/1.1"], "HTTP/2": ["http.postBuffer", "128M"]}
 
 
 class Forge:
@@ -44,7 +46,7 @@ class Forge:
         peer.respond(int(fields.pop("Status", "200").split()[0]), fields, body)
 
 
-@pytest.fixture(params=["HTTP/1.1", "HTTP/2"])
+@pytest.fixture(params=SETTINGS)
 def version(request):
     """What both git and nginx are to speak."""
     return request.param
@@ -57,8 +59,7 @@ def forge(version, tmp_path_factory, origins, nginx, sandbox):
     nginx.start(f"location / {{ proxy_pass http://127.0.0.1:{backend.port}; }}",
                 authorization=basic(USER, API_KEY), http2="https" if version == "HTTP/2" else None)
     sandbox.start(inject=f"basic:{USER}")
-    if version == "HTTP/1.1":
-        sandbox.run("git", "config", "--global", "http.version", version)
+    sandbox.run("git", "config", "--global", *SETTINGS[version])
     yield forge
     # pytest keeps its directories, and these can be too big to keep.
     for repository in forge.root / "app.git", sandbox.home / "app":
@@ -66,15 +67,14 @@ def forge(version, tmp_path_factory, origins, nginx, sandbox):
 
 
 def push_noise(size, forge, sandbox):
-    """Commits that many bytes in the clone, and pushes them. Returns git's trace of its heads."""
+    """Commits that many bytes in the clone, and pushes them."""
     git = ["git", "-C", "app", "-c", "core.compression=0"]
     (sandbox.home / "app/data").write_bytes(os.urandom(size))
     sandbox.run(*git, "add", ".")
     sandbox.run(*git, *COMMIT)
-    done = sandbox.run("env", "GIT_TRACE_CURL=1", "GIT_TRACE_CURL_NO_DATA=1", *git, "push")
+    sandbox.run(*git, "push")
     pushed = sandbox.run(*git, "rev-parse", "HEAD").stdout
     assert forge.git("-C", "app.git", "rev-parse", "main") == pushed
-    return done.stderr
 
 
 @pytest.mark.parametrize("slot", ["empty", "placeholder"])
@@ -93,13 +93,13 @@ def test_clone_and_push(slot, forge, nginx, sandbox):
 def test_a_large_push_arrives_whole(version, forge, nginx, sandbox):
     sandbox.run("git", "clone", nginx.url("/app.git"))
 
-    trace = push_noise(LARGE_PUSH, forge, sandbox)
+    push_noise(LARGE_PUSH, forge, sandbox)
 
-    assert f"POST /app.git/git-receive-pack {version}" in trace
     seen = sandbox.assert_key_was_used(basic(USER, API_KEY))
     assert all(request["protocol"].startswith(version) for request in seen)
-    probe_and_push = sandbox.records(2, path="/app.git/git-receive-pack", status=200)
-    assert max(record["bytes_up"] for record in probe_and_push) > LARGE_PUSH
+    wait_until(lambda: any(record["bytes_up"] > LARGE_PUSH for record in sandbox.records(
+        path="/app.git/git-receive-pack", status=200, http=version.removeprefix("HTTP/"))),
+        "the push to be on record")
 
 
 def test_a_login_after_407_uses_the_same_connection(gateway, nginx, sandbox):

@@ -44,7 +44,8 @@ def test_each_kind_of_call_gets_the_key(client, scheme, port, server, sandbox):
         {"method": method, "authorization": f"Bearer {API_KEY}"} for method in methods]
     for method in methods:
         [record] = sandbox.records(path=method)
-        assert_fields(record, scheme=scheme, outcome="ok", secret="api", status=200, grpc_status=0)
+        assert_fields(record, scheme=scheme, http="2", outcome="ok", secret="api", status=200,
+                      grpc_status=0)
 
 
 def test_the_server_s_own_error_passes(client, port, sandbox):

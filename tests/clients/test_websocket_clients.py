@@ -43,16 +43,17 @@ def test_messages_pass_both_ways(client, scheme, port, server, sandbox):
     assert done.stdout.splitlines() == ["echo", "hello", "café", "same"]
     assert server.events("path") == [{"path": "/live", "authorization": f"Bearer {API_KEY}"}]
     assert server.events("close_code") == [{"close_code": 1000, "extensions": client.extensions}]
-    [record] = sandbox.records()
-    assert_fields(record, kind="request", path="/live", protocol="websocket", status=101,
-                  outcome="ok", secret="api")
+    # Node first opens HTTP/2, finds no WebSocket on offer, and leaves: that is a tunnel's record.
+    [record] = sandbox.records(kind="request")
+    assert_fields(record, path="/live", protocol="websocket", status=101, outcome="ok",
+                  secret="api")
 
 
 def test_another_path_is_refused(client, scheme, port, server, sandbox):
     done = sandbox.run(*client.command, f"{scheme}://{ALLOWED}:{port}/admin", status=1)
 
     assert client.refused_path in done.stderr
-    [record] = sandbox.records()
+    [record] = sandbox.records(kind="request")
     assert_fields(record, path="/admin", outcome="denied", reason="not_allowed", status=403)
     assert server.all_events("path") == []
 

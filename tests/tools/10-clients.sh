@@ -29,12 +29,12 @@ install_current_runtimes() {
     local prefix=$PWD/$TOOLS_DIR/conda
     [[ -x $prefix/bin/node && -x $prefix/bin/python3.13 ]] && return
     if ! have micromamba; then
-        say "without micromamba, the tests of Node 24 and Python 3.13 are skipped"
+        say "without micromamba, the tests of Node 26 and Python 3.13 are skipped"
         return
     fi
-    say "installing Node 24 and Python 3.13 from conda-forge into $TOOLS_DIR/conda"
+    say "installing Node 26 and Python 3.13 from conda-forge into $TOOLS_DIR/conda"
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-        'nodejs>=24' python=3.13 || say "that failed, so their tests are skipped"
+        'nodejs>=26' python=3.13 || say "that failed, so their tests are skipped"
 }
 
 install_packages "${CLIENT_PACKAGES[@]}" "${SSHD_PACKAGES[@]}"

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -21,7 +20,6 @@ func main() {
 	if response.StatusCode != http.StatusOK {
 		log.Fatal(response.Status)
 	}
-	fmt.Fprint(os.Stderr, response.Proto)
 	if _, err := io.Copy(os.Stdout, response.Body); err != nil {
 		log.Fatal(err)
 	}
