@@ -66,6 +66,9 @@ struct client {
     struct fault cut; // why it must go now
     int64_t linger_until_us;
 
+    bool needs_name; // from its first request, in place of the address in `destination`
+    bool needs_h1;   // as its upstream has said
+
     struct list exchanges;
     struct exchange *scout; // the one whose new link the others hope to share, or NULL
     bool upstream_is_h1;    // so there is no such hope

@@ -67,14 +67,18 @@ enum step stage_check_server_name(struct exchange *exchange) {
                            hello.problem);
 }
 
+static SSL *make_session(const struct exchange *exchange) {
+    struct worker *worker = exchange->worker;
+    SSL *session = tls_session_for_client(worker->tls, &exchange->destination.host, clock_now_ms());
+    return worker->settings->listen.http2 ? tls_session_offer_h2(session) : session;
+}
+
 enum step stage_open_tls(struct exchange *exchange) {
     struct channel **channel = &exchange->client->channel;
     if (exchange->opened_as != CLIENT_HTTPS)
         return STEP_NEXT;
     if (*channel == exchange->client_tunnel.channel &&
-        !tls_channel_start(channel,
-                           tls_session_for_client(exchange->worker->tls,
-                                                  &exchange->destination.host, clock_now_ms())))
+        !tls_channel_start(channel, make_session(exchange)))
         return exchange_refuse(exchange, REASON_OVERLOADED,
                                "the gateway could not make a certificate; its CA may have expired");
     switch (tls_channel_handshake(*channel)) {
@@ -119,6 +123,7 @@ enum step stage_await_request(struct exchange *exchange) {
         client->mode = exchange->opened_as;
         client->destination = exchange->destination;
         client->objection = exchange->verdict.reason;
+        client->needs_name = exchange->leaves_naming;
         client_switch(client, codec);
         return STEP_DONE;
     }

@@ -37,11 +37,22 @@ static bool is_https(struct slice scheme) {
     return slice_equal_folded(scheme, SLICE("https"));
 }
 
+// See naming.c.
+static void take_name(struct client *client, struct slice authority) {
+    struct destination named;
+    const char *problem = NULL;
+    client->needs_name = !destination_parse(authority, client->destination.port, &named, &problem);
+    if (!client->needs_name)
+        client->destination.host = named.host;
+}
+
 // From the connection if that has one, and otherwise from the request's target.
 static enum step choose_destination(struct exchange *exchange) {
-    const struct client *client = exchange->client;
+    struct client *client = exchange->client;
     const struct head *request = &exchange->request;
     bool is_connect = exchange->way != WAY_REQUEST;
+    if (client->needs_name)
+        take_name(client, request->authority.length ? request->authority : request->host);
     if (client->mode != CLIENT_PROXY) {
         exchange->destination = client->destination;
         exchange->uses_tls = client->mode == CLIENT_HTTPS;

@@ -19,8 +19,8 @@ enum way {
 
 // One direction of the relay.
 struct flow {
-    uint64_t bytes;
-    bool ended;
+    uint64_t bytes, length;
+    bool has_length, ended;
     struct websocket_frames frames; // after a 101
 };
 
@@ -46,6 +46,7 @@ struct exchange {
     struct destination destination; // set once its port is not 0
     bool uses_tls;
     struct h1_scan first_head; // in which it looks for a name
+    bool leaves_naming;        // to the first request inside it
     bool has_taken_name;       // in place of the address that it asked for
     struct path path;
     struct question question;
@@ -70,6 +71,7 @@ struct exchange {
     bool link_is_reused;
     bool awaits_scout;
     unsigned scouts_awaited;
+    bool goes_alone; // and waits for no scout
     struct replay replay;
     struct flow up, down;
     unsigned status;      // of the final response that the client was sent

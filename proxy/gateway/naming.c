@@ -39,6 +39,10 @@ static enum step read_server_name(struct exchange *exchange) {
 static enum step read_host(struct exchange *exchange) {
     const struct limits *limits = client_limits(exchange->client);
     struct slice received = channel_fill(exchange->client->channel, limits->head_bytes);
+    if (slice_starts_with(received, SLICE(H2_OPENING))) {
+        exchange->leaves_naming = true; // for only the codec can read an :authority
+        return settle(exchange, &exchange->destination.host);
+    }
     if (!h1_scan(&exchange->first_head, H1_REQUEST, received, limits))
         return exchange_await_first_bytes(exchange);
     SCOPED(arena_free) struct arena arena = {0};

@@ -11,8 +11,18 @@ static size_t replay_limit(const struct exchange *exchange) {
     return exchange->link->h2 && exchange->request.length <= limit ? limit : 0;
 }
 
+static enum step await_response(struct exchange *exchange) {
+    if (!exchange_is_late(exchange, exchange->worker->settings->limits.response_ms))
+        return STEP_WAIT;
+    return exchange_blame_upstream(
+        exchange, "the response from",
+        (struct fault){REASON_TIMEOUT, "it did not begin within limits.response_timeout"});
+}
+
 // The last thing done to a request, to a copy of it, once its peer is known.
 enum step stage_inject(struct exchange *exchange) {
+    if (!stream_room(exchange->upstream_stream)) // on a shared link that is behind with others
+        return await_response(exchange);
     struct credential_scope scope = exchange_credential_scope(exchange);
     struct head outgoing;
     exchange->injection =
@@ -51,6 +61,8 @@ static struct fault note_response_head(struct exchange *exchange, const struct h
         return no_fault;
     }
     exchange->status = response->status;
+    exchange->down.has_length = !response->has_body || response->has_length;
+    exchange->down.length = response->has_body ? response->length : 0;
     timer_stop(&exchange->timer);
     return no_fault;
 }
@@ -59,8 +71,10 @@ static struct fault note_response_head(struct exchange *exchange, const struct h
 // vouch for a body or reset it.
 static struct fault note_unconfirmed_end(struct exchange *exchange) {
     if (exchange->request.version == HTTP_2)
-        return (struct fault){REASON_BAD_RESPONSE, "its body has no length and its TLS ended with "
-                                                   "no closing alert, so it may be incomplete"};
+        return (struct fault){REASON_BAD_RESPONSE,
+                              "its body has no length and its TLS ended with "
+                              "no closing alert, so it may be incomplete; with `listen.http2: "
+                              "false`, the client judges that"};
     exchange->fault.detail =
         "the upstream's TLS ended with no closing alert, so the body may be incomplete";
     return no_fault;
@@ -114,8 +128,19 @@ static bool is_complete(const struct exchange *exchange) {
            (exchange->up.frames.is_closing && exchange->down.frames.is_closing);
 }
 
+// A client need not wait for an HTTP/2 upstream to confirm the end of a body of known length. And
+// in HTTP/2, it may drop the rest of its request once the response is whole, as gRPC clients do.
+static bool is_satisfied(const struct exchange *exchange) {
+    const struct flow *down = &exchange->down;
+    return !exchange_has_channel(exchange) &&
+           (down->ended || (down->has_length && down->bytes == down->length)) &&
+           (exchange->up.ended || exchange->request.version == HTTP_2);
+}
+
 static enum step lose_client(struct exchange *exchange, struct fault fault) {
-    return is_complete(exchange) ? STEP_DONE : exchange_fail(exchange, fault);
+    if (is_complete(exchange) || (fault.reason == REASON_CLIENT_CLOSED && is_satisfied(exchange)))
+        return STEP_DONE;
+    return exchange_fail(exchange, fault);
 }
 
 static enum step lose_upstream(struct exchange *exchange, struct fault fault) {
@@ -138,12 +163,7 @@ static enum step take_stock(struct exchange *exchange, bool upstream_has_all) {
     if (exchange->down.ended &&
         (exchange->status >= 300 || (exchange->up.ended && upstream_has_all)))
         return STEP_DONE;
-    if (exchange->up.ended && !exchange->status &&
-        exchange_is_late(exchange, exchange->worker->settings->limits.response_ms))
-        return exchange_blame_upstream(
-            exchange, "the response from",
-            (struct fault){REASON_TIMEOUT, "it did not begin within limits.response_timeout"});
-    return STEP_WAIT;
+    return exchange->up.ended && !exchange->status ? await_response(exchange) : STEP_WAIT;
 }
 
 static enum step move_parts(struct exchange *exchange) {

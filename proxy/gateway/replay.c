@@ -1,8 +1,22 @@
 #include "gateway/replay.h"
 
+static bool keep_trailers(struct replay *replay, const struct head *trailers) {
+    struct field *fields = ARENA_NEW(&replay->arena, struct field, trailers->field_count);
+    for (size_t i = 0; fields && i < trailers->field_count; i++) {
+        fields[i] = trailers->fields[i];
+        fields[i].name.data = arena_copy(&replay->arena, fields[i].name);
+        fields[i].value.data = arena_copy(&replay->arena, fields[i].value);
+        if (!fields[i].name.data || !fields[i].value.data)
+            return false;
+    }
+    replay->trailers = (struct head){.fields = fields, .field_count = trailers->field_count};
+    return fields != NULL;
+}
+
 static void keep(struct replay *replay, const struct part *part) {
     replay->has_end |= part->kind == PART_END;
-    replay->is_spoilt |= part->kind == PART_TRAILERS;
+    if (part->kind == PART_TRAILERS && !replay->is_spoilt)
+        replay->is_spoilt = !replay->limit || !keep_trailers(replay, part->head);
     if (part->kind != PART_DATA || replay->is_spoilt)
         return;
     bool fits = replay->position + part->data.length <= replay->limit;
@@ -19,12 +33,18 @@ static struct part receive(struct stream *stream, size_t room) {
         replay->position += size_min(owed.length, room);
         return (struct part){.kind = PART_DATA, .data = slice_first(owed, room)};
     }
+    if (replay->owes_trailers && room) {
+        replay->owes_trailers = false;
+        return (struct part){.kind = PART_TRAILERS, .head = &replay->trailers};
+    }
     if (replay->owes_end && room) {
         replay->owes_end = false;
         return (struct part){.kind = PART_END};
     }
-    if (replay->is_spoilt && !owed.length && replay->position)
-        replay_free(replay);
+    if (replay->is_spoilt && !owed.length && replay->position) {
+        buffer_free(&replay->kept);
+        replay->position = 0;
+    }
     struct part part = stream_receive(replay->source, room);
     keep(replay, &part);
     return part;
@@ -37,6 +57,7 @@ void replay_start(struct replay *replay, struct stream *source, size_t limit) {
     replay->source = source;
     replay->limit = limit;
     replay->position = 0;
+    replay->owes_trailers = replay->trailers.fields != NULL;
     replay->owes_end = replay->has_end;
 }
 
@@ -46,5 +67,5 @@ void replay_spoil(struct replay *replay) {
 
 void replay_free(struct replay *replay) {
     buffer_free(&replay->kept);
-    replay->position = 0;
+    arena_free(&replay->arena);
 }

@@ -2,6 +2,7 @@
 // sent again to an upstream that turns out not to have acted on it.
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "http/stream.h"
 
@@ -11,8 +12,11 @@ struct replay {
     struct stream *source;
     struct buffer kept;
     size_t limit;
-    size_t position; // in `kept`, of what is to be received next
-    bool is_spoilt;  // something has passed that is not kept
+    size_t position;    // in `kept`, of what is to be received next
+    bool is_spoilt;     // something has passed that is not kept
+    struct arena arena; // for `trailers`
+    struct head trailers;
+    bool owes_trailers;
     bool has_end, owes_end;
 
     unsigned count; // of the times that the request was sent again

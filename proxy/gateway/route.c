@@ -6,16 +6,20 @@ enum {
     SCOUT_LIMIT = 2, // how many links a request sees others fill before it dials its own
 };
 
+static bool needs_h1(const struct exchange *exchange) {
+    return exchange->request.is_websocket || exchange->replay.needs_h1 ||
+           exchange->client->needs_h1 || !exchange->worker->settings->upstream.http2;
+}
+
 static enum link_kind kind_of(const struct exchange *exchange) {
     const struct head *request = &exchange->request;
-    bool needs_h1 = request->is_websocket || exchange->replay.needs_h1;
     if (exchange->way != WAY_REQUEST)
         return LINK_TUNNEL;
     if (exchange->uses_tls)
-        return needs_h1 ? LINK_HTTPS_H1 : LINK_HTTPS;
+        return needs_h1(exchange) ? LINK_HTTPS_H1 : LINK_HTTPS;
     if (request->is_websocket)
         return LINK_HTTP_SWITCHING;
-    return request->version == HTTP_2 && !needs_h1 ? LINK_H2C : LINK_HTTP;
+    return request->version == HTTP_2 && !needs_h1(exchange) ? LINK_H2C : LINK_HTTP;
 }
 
 static enum step use_link(struct exchange *exchange, struct link *link) {
@@ -40,9 +44,10 @@ bool exchange_should_replay(struct exchange *exchange) {
     bool was_refused = progress == PROGRESS_NONE || progress == PROGRESS_WANTS_H1;
     replay->needs_new_link |= was_stale;
     replay->needs_h1 |= progress == PROGRESS_WANTS_H1;
+    exchange->client->needs_h1 |= replay->needs_h1 && exchange->client->mode != CLIENT_PROXY;
     if ((was_stale || was_refused) && !replay->is_spoilt && replay->count < REPLAY_LIMIT)
         return true;
-    exchange->is_unprocessed = progress == PROGRESS_NONE;
+    exchange->is_unprocessed = was_refused;
     return false;
 }
 
@@ -50,11 +55,12 @@ bool exchange_should_replay(struct exchange *exchange) {
 // its link can be shared.
 static enum step await_scout(struct exchange *exchange) {
     struct client *client = exchange->client;
-    if (exchange->request.version != HTTP_2 || client->upstream_is_h1 || exchange->replay.needs_h1)
+    if (exchange->request.version != HTTP_2 || client->upstream_is_h1 || needs_h1(exchange) ||
+        exchange->goes_alone)
         return STEP_NEXT;
     if (!client->scout)
         client->scout = exchange;
-    exchange->awaits_scout = client->scout != exchange && exchange->scouts_awaited < SCOUT_LIMIT;
+    exchange->awaits_scout = client->scout != exchange;
     return exchange->awaits_scout ? STEP_WAIT : STEP_NEXT;
 }
 
@@ -72,7 +78,7 @@ void exchange_report_as_scout(struct exchange *exchange, bool is_over) {
         if (!other->awaits_scout)
             continue;
         other->awaits_scout = false;
-        other->scouts_awaited += has_failed ? SCOUT_LIMIT : 1;
+        other->goes_alone = has_failed || ++other->scouts_awaited == SCOUT_LIMIT;
         job_wake(&other->job);
     }
 }

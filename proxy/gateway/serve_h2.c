@@ -6,7 +6,8 @@ static const struct fault fault_too_many = {
                          "limits.connections allows; finish one, or have the limit raised"};
 
 static void enter(struct client *client) {
-    client->h2 = h2_server_new(client->channel, client_limits(client));
+    client->h2 = h2_server_new(
+        &(struct h2_setup){client->channel, client_limits(client), &client->task->ended});
 }
 
 // A stream can cost the gateway all that a connection can, so each counts as one.
@@ -25,7 +26,8 @@ static void take_request(struct client *client) {
 
 static void finish(struct client *client) {
     struct fault fault = client->h2 ? h2_server_fault(client->h2) : fault_no_memory;
-    struct fault refused = {client->objection, "the policy does not allow the name in its TLS"};
+    struct fault refused = {client->objection,
+                            "it carried no request, and no rule allows its destination"};
     if (fault.reason)
         report_connection(client, fault);
     else if (!h2_server_has_served(client->h2))
@@ -76,4 +78,10 @@ static void leave(struct client *client) {
         h2_server_free(client->h2);
 }
 
-const struct codec codec_h2 = {enter, serve, lend, reclaim, close_after, drop_unsent, leave};
+const struct codec codec_h2 = {.enter = enter,
+                               .serve = serve,
+                               .lend = lend,
+                               .reclaim = reclaim,
+                               .close_after = close_after,
+                               .drop_unsent = drop_unsent,
+                               .leave = leave};

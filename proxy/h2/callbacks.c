@@ -65,9 +65,19 @@ static int on_invalid_header(nghttp2_session *session, const nghttp2_frame *fram
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
+static void note_waste(struct h2_connection *connection) {
+    if (connection->role->is_server &&
+        !h2_guard_note_reset(&connection->guard, connection->heard_us))
+        h2_connection_fail(connection, NGHTTP2_ENHANCE_YOUR_CALM,
+                           (struct fault){REASON_BAD_REQUEST, "more HTTP/2 streams were reset than "
+                                                              "limits.resets allows"});
+}
+
 static void take_head(struct h2_stream *stream) {
     struct h2_head *head = stream->incoming;
     stream->incoming = NULL;
+    if (head->fault.reason == REASON_HEAD_TOO_LARGE)
+        note_waste(stream->connection);
     if (!stream->has_final_head) {
         stream->connection->role->take_head(stream, head);
         return;
@@ -202,11 +212,8 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *c
         stream->peer_code = connection->wants_h1 ? NGHTTP2_HTTP_1_1_REQUIRED : code;
     bool is_cut_short = !stream->end_is_sent && !stream->is_reset;
     h2_stream_note_closed(stream, (struct fault){REASON_CLIENT_CLOSED, describe_reset(code)});
-    if (is_cut_short && connection->role->is_server &&
-        !h2_guard_note_reset(&connection->guard, connection->heard_us))
-        h2_connection_fail(connection, NGHTTP2_ENHANCE_YOUR_CALM,
-                           (struct fault){REASON_BAD_REQUEST, "more HTTP/2 streams were reset than "
-                                                              "limits.resets allows"});
+    if (is_cut_short)
+        note_waste(connection);
     return 0;
 }
 

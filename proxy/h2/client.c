@@ -43,6 +43,7 @@ static void send_head(struct h2_stream *stream, const struct head *request) {
     nghttp2_data_provider body = h2_stream_provider(stream);
     stream->is_head = head_method_is(request, "HEAD");
     stream->takes_body = request->has_body;
+    client->connection.queued_bytes += list.bytes;
     int32_t id = list.items
                      ? nghttp2_submit_request(client->connection.session, NULL, list.items,
                                               list.count, stream->takes_body ? &body : NULL, stream)
@@ -53,14 +54,13 @@ static void send_head(struct h2_stream *stream, const struct head *request) {
         h2_stream_fail(stream, NGHTTP2_CANCEL, fault_no_memory);
 }
 
-struct h2_client *h2_client_new(struct channel *channel, bool uses_tls,
-                                const struct limits *limits) {
+struct h2_client *h2_client_new(const struct h2_setup *setup, bool uses_tls) {
     static const struct h2_role role = {false, take_head, send_head};
     struct h2_client *client = calloc(1, sizeof *client);
     if (!client)
         return NULL;
     client->uses_tls = uses_tls;
-    if (!h2_connection_open(&client->connection, &role, channel, limits)) {
+    if (!h2_connection_open(&client->connection, &role, setup)) {
         h2_client_free(client);
         return NULL;
     }

@@ -1,15 +1,13 @@
 // HTTP/2 towards an upstream: many requests at once, each as a stream.
 #pragma once
 
-#include "http/limits.h"
+#include "h2/setup.h"
 #include "http/stream.h"
-#include "net/channel.h"
 
 struct h2_client;
 
 // It takes over the channel's wake-ups. NULL when there is no memory.
-MUST_USE struct h2_client *h2_client_new(struct channel *channel, bool uses_tls,
-                                         const struct limits *limits);
+MUST_USE struct h2_client *h2_client_new(const struct h2_setup *setup, bool uses_tls);
 // No stream may be lent. It says GOAWAY, and leaves the channel open and with no owner.
 void h2_client_free(struct h2_client *client);
 

@@ -9,6 +9,7 @@ enum {
     CONNECTION_WINDOW = 1 << 30,
     // Answers to a peer that does not read them. Past this it is not read either.
     BACKLOG_LIMIT = 4 * BUFFER_PAYLOAD,
+    PAUSE_MS = 1,
 };
 
 void h2_connection_fail(struct h2_connection *connection, uint32_t code, struct fault fault) {
@@ -32,20 +33,38 @@ static void note_fatal(struct h2_connection *connection, ssize_t code) {
                                 : (struct fault){REASON_BAD_REQUEST, nghttp2_strerror((int)code)};
 }
 
+// Returns whether there was a frame. DATA is held back while the channel has no room.
+static bool write_frame(struct h2_connection *connection) {
+    const uint8_t *bytes = NULL;
+    ssize_t count = connection->is_over ? 0 : nghttp2_session_mem_send(connection->session, &bytes);
+    if (count < 0)
+        note_fatal(connection, count);
+    else
+        buffer_append(&connection->channel->out,
+                      (struct slice){(const char *)bytes, (size_t)count});
+    return count > 0;
+}
+
 static void transmit(struct h2_connection *connection) {
     struct channel *channel = connection->channel;
-    bool is_due = !connection->awaits_settings || connection->has_settings;
-    while (is_due && !connection->is_over) {
-        const uint8_t *bytes = NULL;
-        ssize_t count = nghttp2_session_mem_send(connection->session, &bytes);
-        if (count < 0)
-            note_fatal(connection, count);
-        else if (count > 0)
-            buffer_append(&channel->out, (struct slice){(const char *)bytes, (size_t)count});
-        else // DATA pauses when there is no room, and a flush may make some
-            is_due = !channel_room(channel) && channel_flush(channel) && channel_room(channel);
+    if (connection->awaits_settings && !connection->has_settings)
+        return;
+    connection->queued_bytes = 0;
+    for (;;) {
+        while (write_frame(connection))
+            continue;
+        bool was_full = !channel_room(channel);
+        channel_flush(channel);
+        if (!was_full || !channel_room(channel))
+            return;
     }
-    channel_flush(channel);
+}
+
+// A few bytes can stand for a large head, so those of requests are read only as fast as they are
+// taken, and counted against their task.
+static bool is_ahead_of_owner(const struct h2_connection *connection) {
+    return connection->unclaimed > connection->limits->streams ||
+           connection->unclaimed_bytes >= BUFFER_PAYLOAD;
 }
 
 static bool may_receive(const struct h2_connection *connection) {
@@ -53,24 +72,35 @@ static bool may_receive(const struct h2_connection *connection) {
     for (const struct channel *layer = connection->channel; layer; layer = layer->lower)
         backlog += buffer_length(&layer->out);
     return !connection->is_over && !connection->fault.reason && backlog < BACKLOG_LIMIT &&
-           connection->unclaimed <= connection->limits->streams;
+           !connection->pause.running;
 }
 
-// Returns whether there was anything.
-static bool receive(struct h2_connection *connection) {
-    struct slice received = channel_fill(connection->channel, BUFFER_PAYLOAD);
-    if (received.length == 0)
-        return false;
+static void feed(struct h2_connection *connection) {
+    struct buffer *in = &connection->channel->in;
     struct h2_offence offence = {0};
-    connection->heard_us = clock_steady_us();
-    received = h2_guard_pass(&connection->guard, received, connection->heard_us, &offence);
-    ssize_t code = nghttp2_session_mem_recv(connection->session, (const uint8_t *)received.data,
-                                            received.length);
-    buffer_free(&connection->channel->in);
+    struct slice bytes =
+        h2_guard_pass(&connection->guard, buffer_slice(in), connection->heard_us, &offence);
+    ssize_t code =
+        nghttp2_session_mem_recv(connection->session, (const uint8_t *)bytes.data, bytes.length);
+    buffer_consume(in, bytes.length);
     if (code < 0)
         note_fatal(connection, code);
     else if (offence.detail)
         offend(connection, offence);
+}
+
+// Returns whether there was anything.
+static bool receive(struct h2_connection *connection) {
+    struct buffer *in = &connection->channel->in;
+    if (!buffer_length(in) && !channel_fill(connection->channel, BUFFER_PAYLOAD).length)
+        return false;
+    connection->heard_us = clock_steady_us();
+    while (buffer_length(in) && may_receive(connection)) {
+        if (is_ahead_of_owner(connection))
+            timer_start(&connection->pause, PAUSE_MS);
+        else
+            feed(connection);
+    }
     return true;
 }
 
@@ -103,9 +133,15 @@ static void end(struct h2_connection *connection) {
                          channel->problem ? channel->problem : "the HTTP/2 connection was closed"};
     connection->is_over = true;
     timer_stop(&connection->head_timer);
-    LIST_EACH(node, &connection->streams)
-        h2_stream_note_closed(OWNER_OF(node, struct h2_stream, node),
-                              connection->fault.reason ? connection->fault : lost);
+    timer_stop(&connection->pause);
+    if (connection->fault.reason)
+        lost = connection->fault;
+    LIST_EACH(node, &connection->streams) {
+        struct h2_stream *stream = OWNER_OF(node, struct h2_stream, node);
+        if (connection->role->is_server) // even one that is whole may be waiting for its upstream
+            h2_stream_blame(stream, lost);
+        h2_stream_note_closed(stream, lost);
+    }
     job_wake(connection->owner);
 }
 
@@ -126,7 +162,7 @@ void h2_connection_advance(struct h2_connection *connection) {
     } while (may_receive(connection) && receive(connection));
     if (has_ended(connection))
         end(connection);
-    if (connection->is_blocked && channel_room(connection->channel)) {
+    if (connection->is_blocked && h2_connection_has_room(connection)) {
         connection->is_blocked = false;
         h2_connection_wake_streams(connection);
     }
@@ -140,6 +176,12 @@ static void run(struct job *job) {
 void h2_connection_wake(struct h2_connection *connection) {
     if (!connection->is_over && nghttp2_session_want_write(connection->session))
         job_wake(&connection->job);
+}
+
+bool h2_connection_has_room(struct h2_connection *connection) {
+    bool has_room = channel_room(connection->channel) && connection->queued_bytes < BUFFER_PAYLOAD;
+    connection->is_blocked |= !has_room;
+    return has_room;
 }
 
 void h2_connection_wake_streams(struct h2_connection *connection) {
@@ -189,14 +231,19 @@ static bool submit_settings(struct h2_connection *connection) {
 }
 
 bool h2_connection_open(struct h2_connection *connection, const struct h2_role *role,
-                        struct channel *channel, const struct limits *limits) {
-    *connection = (struct h2_connection){
-        .role = role, .channel = channel, .limits = limits, .opened_us = clock_steady_us()};
+                        const struct h2_setup *setup) {
+    struct channel *channel = setup->channel;
+    *connection = (struct h2_connection){.role = role,
+                                         .channel = channel,
+                                         .limits = setup->limits,
+                                         .halt = setup->halt,
+                                         .opened_us = clock_steady_us()};
     list_init(&connection->streams);
     list_init(&connection->spent);
     job_init(&connection->job, channel->owner->loop, run);
     timer_init(&connection->head_timer, &connection->job);
-    h2_guard_init(&connection->guard, role->is_server, limits, connection->opened_us);
+    timer_init(&connection->pause, &connection->job);
+    h2_guard_init(&connection->guard, role->is_server, setup->limits, connection->opened_us);
     channel_set_owner(channel, &connection->job);
     job_wake(&connection->job);
     connection->is_over = !make_session(connection) || !submit_settings(connection);

@@ -7,7 +7,7 @@
 
 #include "h2/fields.h"
 #include "h2/guard.h"
-#include "net/channel.h"
+#include "h2/setup.h"
 
 struct h2_stream;
 
@@ -26,12 +26,15 @@ struct h2_connection {
     const struct limits *limits;
     struct job job;
     struct job *owner; // or NULL
+    const atomic_bool *halt;
     struct timer head_timer;
+    struct timer pause; // of reading, until the loop has had a turn
     struct h2_guard guard;
 
     struct list streams, spent; // the second are freed once no callback is on the stack
     size_t stream_count, counted_streams;
-    size_t unclaimed; // requests that the owner has yet to take
+    size_t unclaimed, unclaimed_bytes; // of requests that the owner has yet to take
+    size_t queued_bytes;               // of heads that its job has yet to write
 
     int64_t opened_us, heard_us, round_trip_us;
     bool has_settings;    // the peer's
@@ -46,7 +49,7 @@ struct h2_connection {
 
 // Queues its settings. Whatever it returns, call h2_connection_close().
 MUST_USE bool h2_connection_open(struct h2_connection *connection, const struct h2_role *role,
-                                 struct channel *channel, const struct limits *limits);
+                                 const struct h2_setup *setup);
 // Sends what can go and then GOAWAY, and frees its streams, of which none is lent.
 void h2_connection_close(struct h2_connection *connection);
 
@@ -55,6 +58,9 @@ void h2_connection_advance(struct h2_connection *connection);
 // Has its job run, if nghttp2 has something to send.
 void h2_connection_wake(struct h2_connection *connection);
 void h2_connection_wake_streams(struct h2_connection *connection);
+
+// Whether its streams may be given more. If not, they are woken when they may.
+bool h2_connection_has_room(struct h2_connection *connection);
 
 // Notes why it ends, unless that is known already, and has a GOAWAY say so.
 void h2_connection_fail(struct h2_connection *connection, uint32_t code, struct fault fault);

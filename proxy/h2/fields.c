@@ -162,6 +162,7 @@ static void list_field(struct listing *listing, struct field field) {
     struct h2_list *list = &listing->list;
     char *name = arena_copy(listing->arena, field.name);
     char *value = arena_copy(listing->arena, field.value);
+    list->bytes += field.name.length + field.value.length;
     if (!name || !value)
         list->items = NULL;
     if (list->items)

@@ -31,7 +31,7 @@ void h2_head_finish_request(struct h2_head *head);
 // Fields to send. `items` is NULL if there was no memory.
 struct h2_list {
     nghttp2_nv *items;
-    size_t count;
+    size_t count, bytes;
 };
 
 // Each list is a copy in `arena`.

@@ -8,18 +8,15 @@ enum {
     SPARE_CONTINUATIONS = 8,
     CONTROLS_PER_FRAME = 4,
     BYTES_PER_CONTROL = 256,
+    ANSWERS_DUE_LIMIT = 1 << 20, // high, since a client may get far ahead of its own reading
 };
-
-static void earn(struct allowance *allowance, size_t count) {
-    allowance->left = size_min(allowance->left + count, allowance->burst);
-}
 
 static bool spend(struct allowance *allowance, int64_t now_us) {
     size_t elapsed_us = size_min((size_t)(now_us - allowance->filled_us), REFILL_US);
     size_t earned = (size_t)((uint64_t)elapsed_us * allowance->burst / REFILL_US);
     if (earned)
         allowance->filled_us = now_us;
-    earn(allowance, earned);
+    allowance->left = size_min(allowance->left + earned, allowance->burst);
     if (allowance->left == 0)
         return false;
     allowance->left--;
@@ -61,7 +58,13 @@ static bool check_frame(struct h2_guard *guard, int64_t now_us, struct h2_offenc
                object(offence, NGHTTP2_ENHANCE_YOUR_CALM,
                       "a head was spread over too many HTTP/2 frames");
     }
-    return (type == NGHTTP2_DATA && guard->payload_left) || spend(&guard->controls, now_us) ||
+    if (type == NGHTTP2_DATA && guard->payload_left)
+        return true;
+    if (guard->answers_due) {
+        guard->answers_due--;
+        return true;
+    }
+    return spend(&guard->controls, now_us) ||
            object(offence, NGHTTP2_ENHANCE_YOUR_CALM,
                   "more HTTP/2 frames carried nothing than limits.control_frames allows");
 }
@@ -83,8 +86,9 @@ struct slice h2_guard_pass(struct h2_guard *guard, struct slice bytes, int64_t n
         size_t skipped = size_min(guard->payload_left, rest.length);
         guard->payload_left -= skipped;
         rest = slice_after(rest, skipped);
-        if (rest.length == 0)
-            return bytes;
+        bool ends_head = skipped && carries_head(guard->header[3]) && !guard->head_goes_on;
+        if (rest.length == 0 || ends_head)
+            return slice_first(bytes, bytes.length - rest.length);
         struct slice piece = slice_first(rest, H2_FRAME_HEADER_SIZE - guard->header_length);
         memcpy(&guard->header[guard->header_length], piece.data, piece.length);
         guard->header_length = (guard->header_length + piece.length) % H2_FRAME_HEADER_SIZE;
@@ -95,7 +99,8 @@ struct slice h2_guard_pass(struct h2_guard *guard, struct slice bytes, int64_t n
 }
 
 void h2_guard_note_sent(struct h2_guard *guard, size_t frame_length) {
-    earn(&guard->controls, CONTROLS_PER_FRAME + frame_length / BYTES_PER_CONTROL);
+    size_t earned = CONTROLS_PER_FRAME + frame_length / BYTES_PER_CONTROL;
+    guard->answers_due = size_min(guard->answers_due + earned, ANSWERS_DUE_LIMIT);
 }
 
 bool h2_guard_note_reset(struct h2_guard *guard, int64_t now_us) {

@@ -22,6 +22,7 @@ struct h2_guard {
     bool head_goes_on; // in a further frame
     size_t continuations, continuation_limit;
     struct allowance controls, resets;
+    size_t answers_due; // further control frames, which what we have sent has earned
 };
 
 // Why a connection must end. `detail` is constant, and NULL if nothing is wrong.
@@ -33,14 +34,16 @@ struct h2_offence {
 void h2_guard_init(struct h2_guard *guard, bool expects_preface, const struct limits *limits,
                    int64_t now_us);
 
-// Returns as much of `bytes` as is in order: all, unless it sets `*offence`.
+// Returns the start of `bytes`: up to the end of a head, or up to an offence, which it sets, or
+// all.
 struct slice h2_guard_pass(struct h2_guard *guard, struct slice bytes, int64_t now_us,
                            struct h2_offence *offence);
 
 // A peer answers what we send with window updates, pings and resets, so that earns it more of them.
 void h2_guard_note_sent(struct h2_guard *guard, size_t frame_length);
 
-// For a stream that the peer reset, or made us reset. False if that was one too many.
+// For a stream that the peer reset, made us reset, or sent too large a head on. False if that was
+// one too many.
 MUST_USE bool h2_guard_note_reset(struct h2_guard *guard, int64_t now_us);
 
 // Whether a head has begun and not ended. No other frame can come until it has.

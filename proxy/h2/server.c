@@ -7,16 +7,16 @@
 struct h2_server {
     struct h2_connection connection;
     struct list unclaimed;
-    struct h2_stream *latest; // that h2_server_next() took
     bool has_served;
 };
 
 static void take_head(struct h2_stream *stream, struct h2_head *head) {
     struct h2_server *server = OWNER_OF(stream->connection, struct h2_server, connection);
     stream->has_final_head = true;
-    stream->lent_head = head;
+    stream->request = head;
     list_append(&server->unclaimed, &stream->unclaimed);
     server->connection.unclaimed++;
+    server->connection.unclaimed_bytes += head->bytes;
     job_wake(server->connection.owner);
 }
 
@@ -27,6 +27,8 @@ static void send_head(struct h2_stream *stream, const struct head *response) {
     nghttp2_data_provider body = h2_stream_provider(stream);
     int code = NGHTTP2_ERR_NOMEM;
     stream->head_is_sent = false;
+    stream->is_refusal = response->refusal != REASON_NONE;
+    stream->connection->queued_bytes += list.bytes;
     if (list.items && head_is_interim(response)) {
         code = nghttp2_submit_headers(session, 0, stream->id, NULL, list.items, list.count, NULL);
     } else if (list.items) {
@@ -38,14 +40,14 @@ static void send_head(struct h2_stream *stream, const struct head *response) {
         h2_stream_fail(stream, NGHTTP2_INTERNAL_ERROR, fault_no_memory);
 }
 
-struct h2_server *h2_server_new(struct channel *channel, const struct limits *limits) {
+struct h2_server *h2_server_new(const struct h2_setup *setup) {
     static const struct h2_role role = {true, take_head, send_head};
-    struct job *owner = channel->owner;
+    struct job *owner = setup->channel->owner;
     struct h2_server *server = calloc(1, sizeof *server);
     if (!server)
         return NULL;
     list_init(&server->unclaimed);
-    if (!h2_connection_open(&server->connection, &role, channel, limits)) {
+    if (!h2_connection_open(&server->connection, &role, setup)) {
         h2_server_free(server);
         return NULL;
     }
@@ -62,19 +64,16 @@ bool h2_server_has_request(const struct h2_server *server) {
     return server->connection.unclaimed > 0;
 }
 
+static struct h2_stream *oldest(const struct h2_server *server) {
+    return OWNER_OF(list_first(&server->unclaimed), struct h2_stream, unclaimed);
+}
+
 void h2_server_next(struct h2_server *server, struct arena *arena, struct head *request,
                     struct fault *fault) {
-    struct h2_connection *connection = &server->connection;
-    struct h2_stream *stream =
-        OWNER_OF(list_first(&server->unclaimed), struct h2_stream, unclaimed);
-    struct h2_head *head = stream->lent_head;
-    stream->lent_head = NULL;
-    list_remove(&stream->unclaimed);
-    if (connection->unclaimed-- > connection->limits->streams)
-        job_wake(&connection->job); // which has stopped reading
-    server->latest = stream;
-    server->has_served = true;
-
+    struct h2_stream *stream = oldest(server);
+    struct h2_head *head = stream->request;
+    stream->request = NULL;
+    server->connection.unclaimed_bytes -= head->bytes;
     h2_head_finish_request(head);
     *request = head->head;
     request->has_body = !stream->input_ended || buffer_length(&stream->in) || stream->trailers;
@@ -85,7 +84,7 @@ void h2_server_next(struct h2_server *server, struct arena *arena, struct head *
 }
 
 void h2_server_count(struct h2_server *server) {
-    server->latest->is_counted = true;
+    oldest(server)->is_counted = true;
     server->connection.counted_streams++;
 }
 
@@ -94,8 +93,12 @@ size_t h2_server_counted(const struct h2_server *server) {
 }
 
 struct stream *h2_server_lend(struct h2_server *server, struct job *job) {
-    server->latest->user = job;
-    return &server->latest->stream;
+    struct h2_stream *stream = oldest(server);
+    list_remove(&stream->unclaimed);
+    server->connection.unclaimed--;
+    server->has_served = true;
+    stream->user = job;
+    return &stream->stream;
 }
 
 void h2_server_reclaim(struct stream *stream) {

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "http/limits.h"
+#include "h2/setup.h"
 #include "http/stream.h"
-#include "net/channel.h"
 
 struct h2_server;
 
@@ -13,20 +12,20 @@ struct h2_server;
 
 // It takes over the channel's wake-ups, and wakes the channel's present owner when a request has
 // come, a stream has gone, or the connection is over. NULL when there is no memory.
-MUST_USE struct h2_server *h2_server_new(struct channel *channel, const struct limits *limits);
+MUST_USE struct h2_server *h2_server_new(const struct h2_setup *setup);
 // No stream may be lent. It says GOAWAY, and leaves the channel open and with no owner.
 void h2_server_free(struct h2_server *server);
 
 bool h2_server_has_request(const struct h2_server *server);
-// Takes the oldest request, in an arena that becomes the caller's. It has a `fault` if it was
-// malformed, or has been reset already. Lend its stream before taking the next.
+// The oldest request, which stays so until it is lent. Its arena becomes the caller's. It has a
+// `fault` if it was malformed, or has been reset already.
 void h2_server_next(struct h2_server *server, struct arena *arena, struct head *request,
                     struct fault *fault);
-// Counts that request until its stream is gone, which may be long after it has been reclaimed.
+// Counts the oldest request until its stream is gone, which may be long after it is reclaimed.
 void h2_server_count(struct h2_server *server);
 size_t h2_server_counted(const struct h2_server *server);
 
-// The stream of that request, from its body on. It wakes `job`.
+// The stream of the oldest request, from its body on. It wakes `job`.
 struct stream *h2_server_lend(struct h2_server *server, struct job *job);
 // What has been sent to the stream is still delivered.
 void h2_server_reclaim(struct stream *stream);

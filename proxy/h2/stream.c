@@ -8,9 +8,13 @@ static bool is_server(const struct h2_stream *stream) {
     return stream->connection->role->is_server;
 }
 
+static bool is_open(const struct h2_stream *stream) {
+    return !stream->is_closed && !stream->is_reset && !stream->connection->is_over;
+}
+
 // Whether nghttp2 may be told anything about it.
 static bool is_live(const struct h2_stream *stream) {
-    return stream->id && !stream->is_closed && !stream->is_reset && !stream->connection->is_over;
+    return stream->id && is_open(stream);
 }
 
 void h2_stream_blame(struct h2_stream *stream, struct fault fault) {
@@ -93,23 +97,23 @@ static struct part receive(struct stream *base, size_t room) {
 
 static size_t room(const struct stream *base) {
     const struct h2_stream *stream = (const struct h2_stream *)base;
-    if (!is_live(stream))
+    if (!is_open(stream))
         return BUFFER_PAYLOAD; // and it is dropped
-    if (!channel_room(stream->connection->channel)) {
-        stream->connection->is_blocked = true;
+    if (!h2_connection_has_room(stream->connection))
         return 0;
-    }
     return BUFFER_PAYLOAD - size_min(buffer_length(&stream->out), BUFFER_PAYLOAD);
 }
 
 static void send_body(struct h2_stream *stream, const struct part *part) {
+    bool is_queued = true;
     if (part->kind == PART_DATA) {
         buffer_append(&stream->out, part->data);
+        is_queued = !stream->out.failed;
     } else if (part->kind == PART_TRAILERS && part->head->field_count) {
         stream->last_fields = h2_list_trailers(&stream->arena, part->head);
-        stream->out.failed |= !stream->last_fields.items;
+        is_queued = stream->last_fields.items != NULL;
     }
-    if (stream->out.failed)
+    if (!is_queued)
         h2_stream_fail(stream, NGHTTP2_INTERNAL_ERROR, fault_no_memory);
     else
         nghttp2_session_resume_data(stream->connection->session, stream->id);
@@ -134,7 +138,7 @@ static void send_part(struct stream *base, const struct part *part) {
     if (part->kind == PART_ABORT) {
         send_abort(stream, part->unprocessed);
     } else if (part->kind == PART_HEAD) {
-        if (!stream->is_closed && !stream->is_reset && !stream->connection->is_over)
+        if (is_open(stream))
             stream->connection->role->send_head(stream, part->head);
     } else {
         stream->output_ended = part->kind == PART_END;
@@ -156,9 +160,10 @@ static ssize_t offer_data(nghttp2_session *session, int32_t id, uint8_t *unused,
     struct h2_stream *stream = source->ptr;
     size_t length = size_min(most, buffer_length(&stream->out));
     bool ends = stream->output_ended && length == buffer_length(&stream->out);
-    if (stream->is_reset || (length == 0 && !ends))
+    bool is_halted = *stream->connection->halt && !stream->is_refusal;
+    if (stream->is_reset || is_halted || (length == 0 && !ends))
         return NGHTTP2_ERR_DEFERRED;
-    if (length && !channel_room(stream->connection->channel))
+    if (!channel_room(stream->connection->channel))
         return NGHTTP2_ERR_PAUSE;
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY | (ends ? NGHTTP2_DATA_FLAG_EOF : 0);
     if (ends && stream->last_fields.count) {
@@ -250,6 +255,7 @@ void h2_stream_free(struct h2_stream *stream) {
     LIST_EACH(node, &stream->heads)
         h2_head_free(OWNER_OF(node, struct h2_head, node));
     h2_head_free(stream->incoming);
+    h2_head_free(stream->request);
     h2_head_free(stream->trailers);
     h2_head_free(stream->lent_head);
     h2_window_free(&stream->window);

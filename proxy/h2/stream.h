@@ -28,14 +28,17 @@ struct h2_stream {
     size_t lent; // input that the last part still points at
     struct h2_window window;
     bool has_heard, has_final_head, input_ended, told_end;
-    struct list_node unclaimed; // for the server
+    struct h2_head *request;    // until a server's owner takes it
+    struct list_node unclaimed; // likewise
 
     // What goes out:
     struct buffer out;
     struct arena arena; // for `last_fields`
     struct h2_list last_fields;
-    bool takes_body; // its final head is queued, and a body follows it
-    bool head_is_sent, output_ended, end_is_sent;
+    bool takes_body;   // its final head is queued, and a body follows it
+    bool head_is_sent; // the latest that was queued has been written to the channel
+    bool output_ended, end_is_sent;
+    bool is_refusal;                    // so what it sends is the gateway's own, and is not halted
     bool resets_when_drained, is_reset; // by us
 };
 

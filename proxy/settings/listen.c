@@ -61,6 +61,7 @@ bool read_listen(struct reader *reader, const struct node *node, void *target) {
         {"advertise", read_advertise, offsetof(struct settings, listen.advertise), EMPTY_IS_ABSENT},
         {"balancers", read_balancers, offsetof(struct settings, listen.balancers), EMPTY_IS_ABSENT},
         {"tls", read_tls, offsetof(struct settings, listen.tls), EMPTY_IS_ABSENT},
+        {"http2", read_flag, offsetof(struct settings, listen.http2), EMPTY_IS_ABSENT},
         {.name = "transparent"},
         {.name = "dns"},
         {.name = "admin"},

@@ -14,4 +14,5 @@ struct listen_settings {
     const char *advertise;           // "HOST:PORT" as sandboxes reach the proxy, or NULL
     struct address_ranges balancers; // which begin each connection with a PROXY protocol header
     struct listen_tls tls;
+    bool http2; // is offered in opened TLS
 };

@@ -78,6 +78,7 @@ bool read_upstream(struct reader *reader, const struct node *node, void *target)
         {"resolvers", read_resolvers, 0, EMPTY_IS_READ},
         {"private_ranges", read_private_ranges, offsetof(struct settings, upstream.private_ranges),
          EMPTY_IS_READ},
+        {"http2", read_flag, offsetof(struct settings, upstream.http2), EMPTY_IS_ABSENT},
         {"proxy", read_parent, 0, EMPTY_IS_READ},
         {0},
     };

@@ -32,6 +32,7 @@ struct settings {
         const struct endpoint *resolvers;
         size_t resolver_count;
         struct address_ranges private_ranges;
+        bool http2;
         struct parent *proxy; // or NULL
     } upstream;
 

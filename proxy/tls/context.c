@@ -22,11 +22,11 @@ enum {
 // In ALPN's form: each name after its length.
 static const struct slice upstream_protocols = SLICE_INIT("\x08http/1.1");
 static const struct slice upstream_protocols_with_h2 = SLICE_INIT("\x02h2\x08http/1.1");
-static const struct slice client_protocols = SLICE_INIT("\x02h2\x08http/1.1\x08http/1.0");
-static const struct slice listener_protocols = SLICE_INIT("\x08http/1.1");
+static const struct slice client_protocols = SLICE_INIT("\x08http/1.1\x08http/1.0");
+static const struct slice client_protocols_with_h2 = SLICE_INIT("\x02h2\x08http/1.1\x08http/1.0");
 
 struct tls_context {
-    SSL_CTX *for_listener, *for_clients, *for_upstreams;
+    SSL_CTX *for_clients, *for_upstreams;
     struct leaf_cache leaves;
 };
 
@@ -75,9 +75,9 @@ static bool set_common(SSL_CTX *settings) {
 }
 
 static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *length,
-                           const unsigned char *offered, unsigned offered_length, void *context) {
-    bool is_listener = SSL_get_SSL_CTX(session) == ((struct tls_context *)context)->for_listener;
-    struct slice spoken = is_listener ? listener_protocols : client_protocols;
+                           const unsigned char *offered, unsigned offered_length, void *unused) {
+    (void)unused;
+    struct slice spoken = SSL_get_app_data(session) ? client_protocols_with_h2 : client_protocols;
     unsigned char *match = NULL;
     if (SSL_select_next_proto(&match, length, (const unsigned char *)spoken.data,
                               (unsigned)spoken.length, offered,
@@ -87,9 +87,9 @@ static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned 
     return SSL_TLSEXT_ERR_OK;
 }
 
-static bool set_for_clients(SSL_CTX *settings, struct tls_context *context) {
+static bool set_for_clients(SSL_CTX *settings) {
     SSL_CTX_set_verify(settings, SSL_VERIFY_NONE, NULL);
-    SSL_CTX_set_alpn_select_cb(settings, choose_protocol, context);
+    SSL_CTX_set_alpn_select_cb(settings, choose_protocol, NULL);
     return set_common(settings);
 }
 
@@ -113,12 +113,9 @@ struct tls_context *tls_context_new(const struct authority *authority, X509_STOR
         return NULL;
     }
     leaf_cache_init(&context->leaves, authority);
-    context->for_listener = SSL_CTX_new(TLS_server_method());
     context->for_clients = SSL_CTX_new(TLS_server_method());
     context->for_upstreams = SSL_CTX_new(TLS_client_method());
-    if (context->for_listener && context->for_clients && context->for_upstreams &&
-        set_for_clients(context->for_listener, context) &&
-        set_for_clients(context->for_clients, context) &&
+    if (context->for_clients && context->for_upstreams && set_for_clients(context->for_clients) &&
         set_for_upstreams(context->for_upstreams, roots))
         return context;
     error_set_openssl(error, "cannot set up TLS");
@@ -130,7 +127,6 @@ void tls_context_free(struct tls_context *context) {
     if (!context)
         return;
     leaf_cache_free(&context->leaves);
-    SSL_CTX_free(context->for_listener);
     SSL_CTX_free(context->for_clients);
     SSL_CTX_free(context->for_upstreams);
     free(context);
@@ -159,7 +155,7 @@ SSL *tls_session_for_client(struct tls_context *context, const struct host *host
 
 SSL *tls_session_for_listener(struct tls_context *context, const struct identity *identity,
                               const struct host *host, int64_t now_ms) {
-    SSL *session = SSL_new(context->for_listener);
+    SSL *session = SSL_new(context->for_clients);
     if (!session || !(identity ? identity_present(identity, session)
                                : present_leaf(context, host, now_ms, session)))
         return abandon(session);
@@ -185,9 +181,13 @@ SSL *tls_session_for_upstream(struct tls_context *context, const struct host *ho
 }
 
 SSL *tls_session_offer_h2(SSL *session) {
-    struct slice protocols = upstream_protocols_with_h2;
-    if (session && SSL_set_alpn_protos(session, (const unsigned char *)protocols.data,
-                                       (unsigned)protocols.length) != 0)
-        return abandon(session);
-    return session;
+    if (!session)
+        return NULL;
+    struct slice offer = upstream_protocols_with_h2;
+    // A server chooses once it has the client's list, so there it is only a mark.
+    bool is_set = SSL_is_server(session)
+                      ? SSL_set_app_data(session, session)
+                      : SSL_set_alpn_protos(session, (const unsigned char *)offer.data,
+                                            (unsigned)offer.length) == 0;
+    return is_set ? session : abandon(session);
 }

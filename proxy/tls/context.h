@@ -28,5 +28,6 @@ MUST_USE SSL *tls_session_for_listener(struct tls_context *context, const struct
                                        const struct host *host, int64_t now_ms);
 // Faces an upstream. The handshake fails unless its chain is trusted and names `host`.
 MUST_USE SSL *tls_session_for_upstream(struct tls_context *context, const struct host *host);
-// Has such a session offer HTTP/2 beside HTTP/1.1. Takes the session, which may be NULL.
+
+// Has any of those offer HTTP/2 beside HTTP/1.1. Takes the session, which may be NULL.
 MUST_USE SSL *tls_session_offer_h2(SSL *session);

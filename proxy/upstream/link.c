@@ -13,7 +13,8 @@ struct link *link_new(enum link_kind kind, struct task *task, const struct peer 
     bool speaks_h2 = kind == LINK_H2C || (kind == LINK_HTTPS && tls_channel_chose_h2(channel));
     struct link *link = calloc(1, sizeof *link);
     if (link && speaks_h2)
-        link->h2 = h2_client_new(channel, link_kind_uses_tls(kind), limits);
+        link->h2 = h2_client_new(&(struct h2_setup){channel, limits, &task->ended},
+                                 link_kind_uses_tls(kind));
     if (!link || (speaks_h2 && !link->h2)) {
         free(link);
         channel_free(channel);

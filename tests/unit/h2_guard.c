@@ -17,8 +17,8 @@ static const int64_t second_us = 1000000;
 
 static bool passes(struct h2_guard *guard, struct slice bytes, int64_t now_us) {
     struct h2_offence offence = {0};
-    struct slice passed = h2_guard_pass(guard, bytes, now_us, &offence);
-    assert_int_equal(passed.length == bytes.length, offence.detail == NULL);
+    while (bytes.length && !offence.detail)
+        bytes = slice_after(bytes, h2_guard_pass(guard, bytes, now_us, &offence).length);
     return offence.detail == NULL;
 }
 
@@ -77,13 +77,21 @@ TEST(what_precedes_an_offence_still_passes) {
     assert_int_equal(offence.code, NGHTTP2_ENHANCE_YOUR_CALM);
 }
 
-TEST(time_and_traffic_restore_the_ration_up_to_a_burst) {
+TEST(time_restores_a_burst_and_traffic_earns_more) {
     struct h2_guard guard = begun();
     guard.controls.left = 0;
     assert_int_equal(count_passing(guard, SLICE(PING), 3 * second_us), 3);
     assert_int_equal(count_passing(guard, SLICE(PING), 3600 * second_us), 10);
-    h2_guard_note_sent(&guard, 512);
-    assert_int_equal(count_passing(guard, SLICE(PING), 0), 6);
+    h2_guard_note_sent(&guard, 16384);
+    assert_int_equal(count_passing(guard, SLICE(PING), 0), 68);
+}
+
+TEST(it_stops_after_each_head) {
+    struct h2_guard guard = begun();
+    struct h2_offence offence = {0};
+    struct slice bytes = SLICE(DATA OPEN_HEADERS LAST_CONTINUATION DATA);
+    assert_int_equal(h2_guard_pass(&guard, bytes, 0, &offence).length, 30);
+    assert_null(offence.detail);
 }
 
 TEST(traffic_earns_no_resets) {
@@ -109,7 +117,8 @@ int main(void) {
         cmocka_unit_test(a_connection_begins_with_its_preface_and_settings),
         cmocka_unit_test(only_frames_that_carry_nothing_are_rationed),
         cmocka_unit_test(what_precedes_an_offence_still_passes),
-        cmocka_unit_test(time_and_traffic_restore_the_ration_up_to_a_burst),
+        cmocka_unit_test(time_restores_a_burst_and_traffic_earns_more),
+        cmocka_unit_test(it_stops_after_each_head),
         cmocka_unit_test(traffic_earns_no_resets),
         cmocka_unit_test(continuations_are_counted_for_each_head),
     };

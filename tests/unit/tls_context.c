@@ -160,6 +160,7 @@ TEST(alpn_settles_on_the_newest_http) {
                  {"\2h3", NULL}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED(pair_free) struct pair pair = pair_of("a.test", "a.test", clock_now_ms());
+        assert_non_null(tls_session_offer_h2(pair.server));
         SSL_set_alpn_protos(pair.client, (const unsigned char *)cases[i].offered,
                             (unsigned)strlen(cases[i].offered));
         assert_int_equal(shake_hands(&pair), cases[i].chosen != NULL);
