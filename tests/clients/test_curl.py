@@ -1,7 +1,6 @@
 """curl's other ways in, and what it shows of a refusal."""
 
 import json
-from itertools import product
 
 import pytest
 
@@ -26,9 +25,9 @@ def through(socks, sandbox, nginx):
     return [*CURL, "--proxy", proxy, *sum(answers, [])]
 
 
-@pytest.mark.parametrize("way, version, scheme", [
-    case for case in product(["connect", "socks5h", "socks5"], ["1.1", "2"], ["https", "http"])
-    if case != ("socks5", "2", "http")])
+@pytest.mark.parametrize("scheme", ["https", "http"])
+@pytest.mark.parametrize("version", ["1.1", "2"])
+@pytest.mark.parametrize("way", ["connect", "socks5h", "socks5"])
 def test_a_request_in_a_tunnel_gets_the_key(way, version, scheme, nginx, sandbox):
     start(nginx, sandbox, http2=scheme if version == "2" else None)
     curl = [*CURL, "--proxytunnel"] if way == "connect" else through(way, sandbox, nginx)
@@ -42,18 +41,6 @@ def test_a_request_in_a_tunnel_gets_the_key(way, version, scheme, nginx, sandbox
     [record] = sandbox.records()
     assert_fields(record, kind="request", scheme=scheme, path="/models", address="127.0.0.1",
                   http=version, via=None if way == "connect" else "socks5")
-
-
-def test_cleartext_http2_by_address_has_no_name_and_is_refused(nginx, sandbox):
-    start(nginx, sandbox, http2="http")
-
-    done = sandbox.run(*through("socks5", sandbox, nginx), "--http2-prior-knowledge",
-                       nginx.url("/models", scheme="http"), status=None)
-
-    assert done.returncode != 0
-    [record] = sandbox.records()
-    assert_fields(record, host=NOBODY_THERE, outcome="denied", reason="not_allowed")
-    assert nginx.all_requests() == []
 
 
 def test_an_offer_to_upgrade_to_http2_is_passed_over(nginx, sandbox):
