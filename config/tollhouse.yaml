@@ -2,7 +2,7 @@
 # docs/configuration.md has every key.
 
 listen:
-  proxy: 127.0.0.1:3128           # where sandboxes connect
+  proxy: 127.0.0.1:3128           # where sandboxes connect, as to an HTTP or SOCKS5 proxy or a base URL
 
 # What each key is, and the only places that it may ever go. Defining one allows nothing.
 secrets:
