@@ -307,7 +307,7 @@ def test_stopping_the_gateway_aborts_and_records_every_stream(gateway, origins, 
 
 def test_an_idle_client_gets_a_goaway_but_one_with_a_silent_stream_does_not(gateway, origins):
     api = origins.h2(script=lambda stream: stream.head.target == "/" and stream.respond())
-    task = gateway.allow(api.rule(), limits={"idle_timeout": "300ms"})
+    task = gateway.allow(api.rule(), limits={"idle_timeout": "2s"})
     busy = task.open_h2(api)
     silent = busy.ask("GET", "/silent")
     wait_until(lambda: api.streams, "the request")

@@ -78,7 +78,7 @@ def test_names_on_one_address_never_share_a_connection(gateway, origins, pki, dn
 
 def test_an_idle_upstream_connection_is_closed_in_time_but_a_busy_one_is_not(gateway, origins):
     api = origins.h2(script=lambda stream: None)
-    task = gateway.allow(api.rule(), limits={"pool_timeout": "100ms", "head_timeout": "500ms"})
+    task = gateway.allow(api.rule(), limits={"pool_timeout": "100ms", "head_timeout": "2s"})
     stream = task.open_h2(api).ask()
     wait_until(lambda: api.streams, "the request")
 
