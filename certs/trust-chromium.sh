@@ -33,11 +33,11 @@ set_option() {
 # Every Chromium reads ~/.pki/nssdb if that exists. Newer ones otherwise keep a database among the
 # user's data, which a new ~/.pki/nssdb would hide.
 find_database() {
-    data_path=''
+    data_path='' is_own_home=false
     if [ -z "$home_path" ]; then
         [ -z "$root" ] || fail_usage "--root needs --home"
         [ -n "${HOME-}" ] || fail_usage "HOME is not set, so give --home"
-        home_path=$HOME data_path=${XDG_DATA_HOME-}
+        home_path=$HOME data_path=${XDG_DATA_HOME-} is_own_home=true
     fi
     home_path=$(absolute "$home_path")
     home=$(locate "$home_path")
@@ -47,6 +47,21 @@ find_database() {
     if ! exists "$database_path" && exists "$newer_path"; then
         database_path=$newer_path
     fi
+}
+
+# Root gives what it makes to the home's owner, whose links could otherwise choose any place.
+check_links() {
+    if "$is_own_home" && [ "$(stat -c %u "$home")" -eq "$(id -u)" ]; then
+        return
+    fi
+    for name in "${database_path%/*}" "$database_path" $DATABASE_FILES; do
+        case $name in /*) ;; *) name=$database_path/$name ;; esac
+        place=$(locate "$name")
+        case $place in
+        "${home%/}"/*) ;;
+        *) fail "$name leads out of the home directory, to $place" ;;
+        esac
+    done
 }
 
 # What root makes in a home must belong to its user, or Chromium cannot open it.
@@ -87,6 +102,7 @@ in_copy() {
 read_arguments "$@"
 have certutil || fail "there is no certutil: install libnss3-tools (Debian) or nss-tools (others)"
 find_database
+check_links
 database=$(locate "$database_path")
 make_scratch
 copy_database_in

@@ -42,8 +42,8 @@ static void append_target(struct buffer *text, const struct audit_entry *entry) 
     if (scheme.length && host.length)
         buffer_format(text, "%.*s://", SLICE_FORMAT(scheme));
     buffer_format(text, slice_contains(host, ':') ? "[%.*s]" : "%.*s", SLICE_FORMAT(host));
-    if (!(port == 443 && slice_equal(scheme, SLICE("https"))) &&
-        !(port == 80 && slice_equal(scheme, SLICE("http"))))
+    if (!(port == HTTPS_PORT && slice_equal(scheme, SLICE("https"))) &&
+        !(port == HTTP_PORT && slice_equal(scheme, SLICE("http"))))
         append_field(text, entry, ":", "port");
     append_field(text, entry, "", "path");
 }

@@ -4,6 +4,7 @@
 
 bool base_url_applies(const struct exchange *exchange) {
     const struct head *request = &exchange->request;
+    // Unwrapping changes none of this, unless it refuses the request.
     return exchange->client->mode == CLIENT_PROXY && request->scheme.length == 0 &&
            slice_starts_with(request->target, SLICE("/"));
 }

@@ -81,7 +81,7 @@ static const struct fault fault_task_ended = {REASON_TASK_ENDED,
 void client_start(struct worker *worker, int socket, const struct endpoint *endpoint);
 
 // Counts the connection against `task` rather than any other, unless that is at its limit.
-MUST_USE bool client_join(struct client *client, struct task *task, const struct policy *policy);
+bool client_join(struct client *client, struct task *task, const struct policy *policy);
 // Joins the task that `endpoint` belongs to, if there is one, so that a sandbox that is known by
 // its address cannot hoard silent connections.
 void client_join_by_source(struct client *client);

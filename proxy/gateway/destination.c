@@ -27,7 +27,8 @@ static enum step parse_authority(struct exchange *exchange, uint16_t default_por
 }
 
 static enum step parse_base_url(struct exchange *exchange) {
-    if (base_url_unwrap(exchange) == STEP_NEXT && parse_authority(exchange, 443) == STEP_NEXT)
+    if (base_url_unwrap(exchange) == STEP_NEXT &&
+        parse_authority(exchange, HTTPS_PORT) == STEP_NEXT)
         return STEP_NEXT;
     exchange->request.target = (struct slice){0}; // it may be the rest of a URL with a password
     return STEP_REFUSE;
@@ -67,7 +68,7 @@ static enum step choose_destination(struct exchange *exchange) {
         return exchange_refuse(exchange, REASON_BAD_REQUEST,
                                "this is a proxy: it takes CONNECT, or a request for a whole "
                                "http:// or https:// URL");
-    uint16_t default_port = exchange->uses_tls ? 443 : 80;
+    uint16_t default_port = exchange->uses_tls ? HTTPS_PORT : HTTP_PORT;
     return parse_authority(exchange, is_connect ? 0 : default_port);
 }
 
@@ -118,7 +119,7 @@ static enum step settle_authority(struct exchange *exchange) {
         return STEP_NEXT;
     char text[DESTINATION_TEXT_SIZE];
     destination_format(&exchange->destination, text);
-    if (exchange->destination.port == (exchange->uses_tls ? 443 : 80))
+    if (exchange->destination.port == (exchange->uses_tls ? HTTPS_PORT : HTTP_PORT))
         *strrchr(text, ':') = '\0';
     request->authority = slice_of(arena_copy(&exchange->arena, slice_of(text)));
     return request->authority.length ? STEP_NEXT : exchange_fail(exchange, fault_no_memory);

@@ -9,7 +9,7 @@
 
 enum {
     TUNNELS = WAY_TLS | WAY_TCP,
-    ALL = WAY_REQUEST | WAY_OPENING | TUNNELS
+    ALL = WAY_REQUEST | WAY_CONNECT
 };
 
 // The way of every request, from top to bottom.
@@ -20,7 +20,7 @@ static const struct stage {
     {stage_identify_task, ALL},
     {stage_parse_destination, ALL},
     {stage_admit, ALL},
-    {stage_seek_name, WAY_TCP},
+    {stage_seek_name, WAY_CONNECT},
     {stage_accept_connect, WAY_NAMING},
     {stage_take_name, WAY_NAMING},
     {stage_judge, ALL},
@@ -178,7 +178,7 @@ static void prepare(struct exchange *exchange, struct client *client, const stru
     exchange->worker = client->worker;
     exchange->request = *request;
     exchange->via = client->via;
-    exchange->way = head_method_is(request, "CONNECT") ? WAY_TCP : WAY_REQUEST;
+    exchange->way = head_method_is(request, "CONNECT") ? WAY_CONNECT : WAY_REQUEST;
     exchange->injection = INJECTION_NONE;
     exchange->started_ms = clock_now_ms();
     exchange->started_us = clock_steady_us();

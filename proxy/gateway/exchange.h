@@ -8,13 +8,21 @@
 #include "secret/credentials.h"
 #include "websocket/frames.h"
 
-// What an exchange has turned out to be. A CONNECT is a tunnel until the judge says which way.
+// What an exchange has turned out to be.
 enum way {
     WAY_REQUEST = 1,
-    WAY_OPENING = 2, // a CONNECT whose requests will each be an exchange
-    WAY_TLS = 4,
-    WAY_TCP = 8,
-    WAY_NAMING = 16, // a CONNECT to a bare address, whose first bytes will name its destination
+    WAY_CONNECT = 2, // until the judge says which of the last three it is
+    WAY_NAMING = 4,  // a CONNECT to a bare address, whose first bytes are being read for a name
+    WAY_OPENING = 8, // a CONNECT whose requests will each be an exchange
+    WAY_TLS = 16,
+    WAY_TCP = 32,
+};
+
+// What came of looking for a name in place of a bare address.
+enum naming {
+    NAMING_NONE,
+    NAMING_DONE,
+    NAMING_DEFERRED, // to the first request inside, since only HTTP/2's codec can read its name
 };
 
 // One direction of the relay.
@@ -46,8 +54,7 @@ struct exchange {
     struct destination destination; // set once its port is not 0
     bool uses_tls;
     struct h1_scan first_head; // in which it looks for a name
-    bool leaves_naming;        // to the first request inside it
-    bool has_taken_name;       // in place of the address that it asked for
+    enum naming naming;
     struct path path;
     struct question question;
     struct method_override override;

@@ -1,6 +1,5 @@
 // Many SOCKS5 clients look a name up themselves and ask for its address. Unless a rule names that
-// address, the name is read from the first bytes, and the address is forgotten: it is never
-// dialled.
+// address, a name in the first bytes takes its place, and the address is not dialled.
 #include "policy/naming.h"
 #include "gateway/stages.h"
 #include "tls/client_hello.h"
@@ -10,7 +9,8 @@ enum step stage_seek_name(struct exchange *exchange) {
                                 .method = exchange->request.method,
                                 .now_ms = exchange->started_ms};
     if (exchange->client->codec == &codec_socks && exchange->destination.host.is_address &&
-        policy_wants_name(exchange->policy, &question))
+        policy_wants_name(exchange->policy, &question,
+                          exchange->worker->settings->upstream.private_ranges))
         exchange->way = WAY_NAMING;
     return STEP_NEXT;
 }
@@ -19,8 +19,8 @@ enum step stage_seek_name(struct exchange *exchange) {
 static enum step settle(struct exchange *exchange, const struct host *name) {
     if (name)
         exchange->destination.host = *name;
-    exchange->has_taken_name = name != NULL;
-    exchange->way = WAY_TCP;
+    exchange->naming = name ? NAMING_DONE : NAMING_NONE;
+    exchange->way = WAY_CONNECT;
     return STEP_NEXT;
 }
 
@@ -40,8 +40,9 @@ static enum step read_host(struct exchange *exchange) {
     const struct limits *limits = client_limits(exchange->client);
     struct slice received = channel_fill(exchange->client->channel, limits->head_bytes);
     if (slice_starts_with(received, SLICE(H2_OPENING))) {
-        exchange->leaves_naming = true; // for only the codec can read an :authority
-        return settle(exchange, &exchange->destination.host);
+        exchange->naming = NAMING_DEFERRED;
+        exchange->way = WAY_CONNECT;
+        return STEP_NEXT;
     }
     if (!h1_scan(&exchange->first_head, H1_REQUEST, received, limits))
         return exchange_await_first_bytes(exchange);

@@ -41,6 +41,11 @@ enum step stage_inject(struct exchange *exchange) {
 static struct fault note_request_part(struct exchange *exchange, struct part *part) {
     if (part->kind == PART_DATA && exchange->status == 101)
         return exchange_check_frames(exchange, &exchange->up, &part->data);
+    // Few clients say goodbye to a proxy's TLS once the upstream has finished.
+    if (part->kind == PART_END && part->unconfirmed && exchange->way != WAY_REQUEST &&
+        !exchange->down.ended)
+        return (struct fault){REASON_CLIENT_CLOSED,
+                              "the client's TLS with the gateway ended with no closing alert"};
     if (part->kind == PART_TRAILERS) {
         struct credential_scope scope = exchange_credential_scope(exchange);
         head_remove(part->head, SLICE("Proxy-Authorization"));
@@ -67,9 +72,14 @@ static struct fault note_response_head(struct exchange *exchange, const struct h
     return no_fault;
 }
 
-// An HTTP/1 client is left to judge such an end as it would without the gateway. HTTP/2 can only
-// vouch for a body or reset it.
+// A WebSocket marks its own end, and an HTTP/1 client is left to judge as it would without the
+// gateway. A tunnel and HTTP/2 can only vouch for an end, or reset.
 static struct fault note_unconfirmed_end(struct exchange *exchange) {
+    if (exchange->status == 101)
+        return no_fault;
+    if (exchange->way != WAY_REQUEST)
+        return (struct fault){REASON_BAD_RESPONSE,
+                              "the parent proxy's TLS ended with no closing alert"};
     if (exchange->request.version == HTTP_2)
         return (struct fault){REASON_BAD_RESPONSE,
                               "its body has no length and its TLS ended with "

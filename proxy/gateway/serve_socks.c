@@ -36,8 +36,8 @@ static bool log_in(struct client *client, const struct socks_message *login) {
     if (!task)
         return false;
     const struct policy *policy = settings_policy(worker->settings, task->policy.data);
-    bool has_joined = policy && client_join(client, task, policy);
-    (void)has_joined;
+    if (policy)
+        client_join(client, task, policy);
     task_release(task);
     return true;
 }

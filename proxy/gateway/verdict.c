@@ -23,7 +23,7 @@ enum step stage_judge(struct exchange *exchange) {
         exchange->question.override = method_override_find(&exchange->request, &exchange->override);
     exchange->verdict = judge(exchange->policy, &exchange->question);
     // It has been accepted already, so only the refusal of a request inside it can say why.
-    if (!exchange->verdict.allowed && exchange->has_taken_name) {
+    if (!exchange->verdict.allowed && exchange->naming != NAMING_NONE) {
         exchange->way = WAY_OPENING;
         return STEP_NEXT;
     }

@@ -25,11 +25,30 @@ static void start_body(struct h1_client *client) {
     client->responded = true;
 }
 
+// The last member of Proxy-Status is that of the nearest proxy (RFC 9209). Commas in quotes do not
+// part members.
+static bool nearest_reports_error(const struct head *response) {
+    bool reports = false;
+    for (size_t i = 0; i < response->field_count; i++) {
+        if (!slice_equal_folded(response->fields[i].name, SLICE("Proxy-Status")))
+            continue;
+        bool is_quoted = reports = false;
+        for (struct slice rest = response->fields[i].value; rest.length;
+             rest = slice_after(rest, is_quoted && rest.data[0] == '\\' ? 2 : 1)) {
+            is_quoted ^= rest.data[0] == '"';
+            if (!is_quoted)
+                reports =
+                    rest.data[0] != ',' && (reports || slice_starts_with(rest, SLICE("error=")));
+        }
+    }
+    return reports;
+}
+
 // Such a page is no upstream's response, and may quote the request with the proxy's login in it.
 static bool is_proxys_own(const struct head *response) {
-    const struct field *status = head_find(response, SLICE("Proxy-Status"));
-    return response->status == 407 || head_find(response, SLICE("X-Squid-Error")) ||
-           (status && memmem(status->value.data, status->value.length, "error=", strlen("error=")));
+    return response->status == 407 ||
+           (response->status >= 400 &&
+            (head_find(response, SLICE("X-Squid-Error")) || nearest_reports_error(response)));
 }
 
 static struct part blame_proxy(struct h1_client *client, unsigned status) {

@@ -59,7 +59,7 @@ void h1_write_proxy_request(struct buffer *out, const struct head *request,
     // Not from the request, whose Host may leave out the port that was judged.
     char text[DESTINATION_TEXT_SIZE];
     struct slice authority = slice_of(destination_format(target, text)), path = request->target;
-    if (target->port == 80)
+    if (target->port == HTTP_PORT)
         authority.length -= strlen(":80");
     slice_skip(&path, SLICE("*")); // a URL with no path says the same
     buffer_format(out, "%.*s http://%.*s%.*s HTTP/1.1\r\n", SLICE_FORMAT(request->method),

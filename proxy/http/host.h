@@ -4,7 +4,9 @@
 #include "base/address.h"
 
 enum {
-    HOST_NAME_LIMIT = 253
+    HOST_NAME_LIMIT = 253,
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443,
 };
 
 struct host {

@@ -3,8 +3,6 @@
 #include <stdio.h>
 
 enum {
-    HTTP_PORT = 80,
-    HTTPS_PORT = 443,
     RANGE_TEXT_SIZE = ADDRESS_TEXT_SIZE + sizeof "/128",
 };
 

@@ -1,10 +1,5 @@
 #include "parent/parent.h"
 
-enum {
-    HTTP_PORT = 80,
-    HTTPS_PORT = 443
-};
-
 bool parent_carries(const struct parent *parent, const struct destination *destination) {
     for (size_t i = 0; parent && i < parent->exception_count; i++)
         if (host_pattern_matches(&parent->exceptions[i], destination))

@@ -16,11 +16,19 @@ static void look(const struct entry *entry, void *context) {
                         rule_meets_host(entry->rule, entry->pattern, question->destination, NULL);
 }
 
-bool policy_wants_name(const struct policy *policy, const struct question *question) {
+static bool server_may_speak_first(const struct policy *policy, const struct question *question,
+                                   struct address_ranges private_ranges) {
     const struct destination *destination = question->destination;
+    struct verdict verdict =
+        judge_address(policy, question, &destination->host.address, private_ranges).verdict;
+    return verdict.allowed && verdict.protocol == PROTOCOL_TCP && destination->port != HTTP_PORT &&
+           destination->port != HTTPS_PORT;
+}
+
+bool policy_wants_name(const struct policy *policy, const struct question *question,
+                       struct address_ranges private_ranges) {
     struct search search = {.question = question};
-    index_visit(policy, &destination->host, NULL, look, &search);
-    struct verdict verdict = judge(policy, question);
-    return !search.is_named && !(verdict.allowed && verdict.protocol == PROTOCOL_TCP) &&
-           index_has_name_on(policy, destination->port);
+    index_visit(policy, &question->destination->host, NULL, look, &search);
+    return !search.is_named && index_has_name_on(policy, question->destination->port) &&
+           !server_may_speak_first(policy, question, private_ranges);
 }

@@ -4,5 +4,6 @@
 #include "policy/judge.h"
 
 // Whether a tunnel to a bare address should take its name from its first bytes: no rule names the
-// address, none lets any bytes through to it, and some name might be allowed on its port.
-bool policy_wants_name(const struct policy *policy, const struct question *question);
+// address, some name might be allowed on its port, and no server that speaks first is kept waiting.
+bool policy_wants_name(const struct policy *policy, const struct question *question,
+                       struct address_ranges private_ranges);

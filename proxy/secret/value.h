@@ -1,4 +1,4 @@
-// The way to a loaded value. Only injection includes this.
+// The way to a loaded value. Only injection, and the login to a parent proxy, include this.
 #pragma once
 
 #include "secret/secret.h"

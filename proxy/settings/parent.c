@@ -3,8 +3,6 @@
 #include "settings/sections.h"
 
 enum {
-    HTTP_PORT = 80,
-    HTTPS_PORT = 443,
     URL_LIMIT = 4096
 };
 

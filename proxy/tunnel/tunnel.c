@@ -29,7 +29,7 @@ static struct part receive(struct stream *stream, size_t room) {
     if (channel->input == INPUT_OPEN || tunnel->ended || !room)
         return (struct part){.kind = PART_NOTHING};
     tunnel->ended = true;
-    return (struct part){.kind = PART_END};
+    return (struct part){.kind = PART_END, .unconfirmed = channel->input == INPUT_UNCONFIRMED};
 }
 
 static size_t room(const struct stream *stream) {

@@ -179,17 +179,18 @@ def test_a_new_database_is_private_to_the_homes_owner(tmp_path, ca):
 
 
 @pytest.mark.parametrize("link", [".pki", ".pki/nssdb/cert9.db"])
-def test_a_homes_links_are_followed_within_the_root(link, tmp_path, public, ca):
+def test_no_link_leads_out_of_a_home(link, tmp_path, public, ca):
     root, outside = tmp_path / "image", tmp_path / "outside"
     make_database(outside / ".pki/nssdb", public)
     (root / "root" / link).parent.mkdir(parents=True)
     (root / "root" / link).symlink_to(outside / link)
-    before = snapshot(outside)
+    before = snapshot(outside), snapshot(root)
 
-    helper("trust-chromium.sh", "--root", root, "--home", "/root", ca.cert_file, within=tmp_path)
+    done = helper("trust-chromium.sh", "--root", root, "--home", "/root", ca.cert_file,
+                  within=tmp_path, status=1)
 
-    assert snapshot(outside) == before
-    assert (root / outside.relative_to("/") / ".pki/nssdb/cert9.db").is_file()
+    assert "leads out of the home directory" in done.stderr
+    assert (snapshot(outside), snapshot(root)) == before
 
 
 def test_a_database_that_cannot_be_changed_is_left_whole(tmp_path, public, ca):

@@ -161,3 +161,38 @@ def test_its_reset_in_a_tunnel_is_not_an_end(gateway, origins, tls):
     with pytest.raises(Aborted):
         client.read_to_end()
     assert_fields(task.record(), outcome="upstream_error")
+
+
+def test_a_tunnel_whose_parents_tls_is_cut_does_not_end_cleanly(gateway, origins):
+    def script(peer):
+        peer.read_head()
+        peer.send(ESTABLISHED + b"half")
+        peer.read_exactly(4)
+        peer.drop()
+
+    parent = Parent(origins, tls=True, script=script)
+    task = gateway.allow({"host": "db.test:5432", "protocol": "tcp"}, upstream=parent.upstream())
+    client = task.client()
+    assert (client.connect("db.test:5432").status, client.read_exactly(4)) == (200, b"half")
+
+    client.send(b"more")
+
+    with pytest.raises(Aborted):
+        client.read_to_end()
+    assert_fields(task.record(), outcome="upstream_error", reason="bad_response")
+
+
+@pytest.mark.parametrize("status, said, seen", [
+    (200, ["cdn; error=connection_timeout"], 200),
+    (503, ["cdn; error=connection_timeout, parent"], 503),
+    (503, ["cdn; error=connection_timeout", 'parent; details="no error=here"'], 503),
+    (503, ["cdn", 'parent; error=dns_error; details="a, \\"b, c"'], 502),
+])
+def test_only_the_parents_own_error_is_blamed_on_it(gateway, origins, status, said, seen):
+    def script(peer):
+        peer.read_request()
+        peer.respond(status, [("Proxy-Status", each) for each in said])
+
+    task = gateway.allow("api.test", upstream=Parent(origins, script=script).upstream())
+
+    assert task.client().get("http://api.test/").status == seen

@@ -7,7 +7,7 @@ import pytest
 
 import socks5
 from entrances import curl, send_alone, trickle
-from harness import API_KEY, API_KEY_SOURCE, H2Client, assert_fields, assert_refused
+from harness import API_KEY, API_KEY_SOURCE, Aborted, H2Client, assert_fields, assert_refused
 from socks5 import LOGIN, NO_LOGIN, assert_ends, greeting, login, reply, request
 from ways import echo
 
@@ -307,3 +307,21 @@ def test_a_handshake_that_the_stop_cuts_short_is_on_record(gateway):
     [record] = gateway.final_records()
 
     assert_fields(record, task=task.id, via="socks5", reason="gateway_stopped")
+
+
+def test_an_upload_whose_tls_to_the_gateway_is_cut_does_not_end_cleanly(gateway, origins):
+    def script(peer):
+        peer.send(peer.read_exactly(4))
+        with pytest.raises(Aborted):
+            peer.read_to_end()
+
+    server = origins.http(script=script)
+    task = gateway.allow(server.rule(protocol="tcp"))
+    client = gateway.client()
+    client.start_tls("127.0.0.1")
+    socks5.connect(socks5.log_in(task, client), server).send(b"half")
+    assert client.read_exactly(4) == b"half"
+
+    client.drop()
+
+    assert task.record()["outcome"] == "client_closed"

@@ -191,3 +191,11 @@ def test_an_address_that_a_rule_names_is_dialled(gateway, origins, address, form
         assert client.read_exactly(5) == b"hello"
 
     assert_fields(task.record(), host=address, address=address, protocol="tcp")
+
+
+def test_a_tcp_rule_for_other_addresses_does_not_stop_the_naming(gateway, origins):
+    api = origins.http()
+    task = gateway.allow(
+        api.rule(), {"host": f"*:{api.port}", "protocol": "tcp", "addresses": ["127.0.0.64/30"]})
+
+    assert accepted(task, api).get("/").body == b"ok"
