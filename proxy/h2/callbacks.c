@@ -23,6 +23,7 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
     if (frame->hd.type != NGHTTP2_HEADERS)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     timer_stop(&connection->head_timer);
+    connection->guard.idle_frames -= connection->guard.idle_frames > 0;
     bool is_new = frame->headers.cat == NGHTTP2_HCAT_REQUEST;
     struct h2_head *head = h2_head_new();
     struct h2_stream *stream = find(session, frame->hd.stream_id);
@@ -111,6 +112,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     struct h2_connection *connection = context;
     struct h2_stream *stream = find(session, frame->hd.stream_id);
     uint8_t type = frame->hd.type;
+    if (type == NGHTTP2_DATA && frame->hd.length && frame->hd.length == frame->data.padlen)
+        connection->guard.idle_frames++;
     if (stream && (type == NGHTTP2_HEADERS || type == NGHTTP2_DATA)) {
         note_message_frame(stream, frame);
     } else if (stream && type == NGHTTP2_RST_STREAM) {

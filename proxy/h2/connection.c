@@ -83,6 +83,8 @@ static void feed(struct h2_connection *connection) {
     ssize_t code =
         nghttp2_session_mem_recv(connection->session, (const uint8_t *)bytes.data, bytes.length);
     buffer_consume(in, bytes.length);
+    if (!offence.detail)
+        h2_guard_settle(&connection->guard, connection->heard_us, &offence);
     if (code < 0)
         note_fatal(connection, code);
     else if (offence.detail)

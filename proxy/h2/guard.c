@@ -43,6 +43,17 @@ static bool object(struct h2_offence *offence, uint32_t code, const char *detail
     return false;
 }
 
+// For a frame that carried nothing.
+static bool charge(struct h2_guard *guard, int64_t now_us, struct h2_offence *offence) {
+    if (guard->answers_due) {
+        guard->answers_due--;
+        return true;
+    }
+    return spend(&guard->controls, now_us) ||
+           object(offence, NGHTTP2_ENHANCE_YOUR_CALM,
+                  "more HTTP/2 frames carried nothing than limits.control_frames allows");
+}
+
 // Whether the frame whose header is now whole may pass.
 static bool check_frame(struct h2_guard *guard, int64_t now_us, struct h2_offence *offence) {
     const uint8_t *header = guard->header;
@@ -52,21 +63,14 @@ static bool check_frame(struct h2_guard *guard, int64_t now_us, struct h2_offenc
         return object(offence, NGHTTP2_PROTOCOL_ERROR, "HTTP/2 did not begin with SETTINGS");
     guard->has_begun = true;
     if (carries_head(type)) {
+        guard->idle_frames += type != NGHTTP2_CONTINUATION;
         guard->head_goes_on = !(flags & NGHTTP2_FLAG_END_HEADERS);
         guard->continuations = type == NGHTTP2_CONTINUATION ? guard->continuations + 1 : 0;
         return guard->continuations <= guard->continuation_limit ||
                object(offence, NGHTTP2_ENHANCE_YOUR_CALM,
                       "a head was spread over too many HTTP/2 frames");
     }
-    if (type == NGHTTP2_DATA && guard->payload_left)
-        return true;
-    if (guard->answers_due) {
-        guard->answers_due--;
-        return true;
-    }
-    return spend(&guard->controls, now_us) ||
-           object(offence, NGHTTP2_ENHANCE_YOUR_CALM,
-                  "more HTTP/2 frames carried nothing than limits.control_frames allows");
+    return (type == NGHTTP2_DATA && guard->payload_left) || charge(guard, now_us, offence);
 }
 
 static bool skip_preface(struct h2_guard *guard, struct slice *bytes) {
@@ -96,6 +100,11 @@ struct slice h2_guard_pass(struct h2_guard *guard, struct slice bytes, int64_t n
             return slice_first(bytes, bytes.length - rest.length);
         rest = slice_after(rest, piece.length);
     }
+}
+
+void h2_guard_settle(struct h2_guard *guard, int64_t now_us, struct h2_offence *offence) {
+    while (guard->idle_frames && !h2_guard_is_in_head(guard) && charge(guard, now_us, offence))
+        guard->idle_frames--;
 }
 
 void h2_guard_note_sent(struct h2_guard *guard, size_t frame_length) {

@@ -21,6 +21,7 @@ struct h2_guard {
     bool has_begun;
     bool head_goes_on; // in a further frame
     size_t continuations, continuation_limit;
+    size_t idle_frames; // that only nghttp2 could tell carried nothing, and are yet to be charged
     struct allowance controls, resets;
     size_t answers_due; // further control frames, which what we have sent has earned
 };
@@ -38,6 +39,10 @@ void h2_guard_init(struct h2_guard *guard, bool expects_preface, const struct li
 // all.
 struct slice h2_guard_pass(struct h2_guard *guard, struct slice bytes, int64_t now_us,
                            struct h2_offence *offence);
+
+// Charges for `idle_frames`, once nghttp2 has read what passed. A head is among them until it has
+// found its stream.
+void h2_guard_settle(struct h2_guard *guard, int64_t now_us, struct h2_offence *offence);
 
 // A peer answers what we send with window updates, pings and resets, so that earns it more of them.
 void h2_guard_note_sent(struct h2_guard *guard, size_t frame_length);
