@@ -137,7 +137,7 @@ static enum step check_client(struct exchange *exchange) {
 
 static void let_go_of_client(struct exchange *exchange) {
     struct client *client = exchange->client;
-    if (!exchange_has_channel(exchange))
+    if (client->codec && !exchange_has_channel(exchange))
         client->codec->reclaim(client, exchange->client_stream);
     list_remove(&exchange->node);
     job_wake(&client->job);

@@ -115,8 +115,8 @@ struct stream *h2_client_lend(struct h2_client *client, struct job *job) {
     return &stream->stream;
 }
 
-void h2_client_reclaim(struct stream *base) {
-    struct h2_stream *stream = h2_stream_of(base);
+void h2_client_reclaim(struct stream *lent) {
+    struct h2_stream *stream = h2_stream_of(lent);
     struct h2_connection *connection = stream->connection;
     bool is_suspect = connection->heard_us < stream->opened_us &&
                       clock_steady_us() - stream->opened_us > SUSPECT_SILENCE_US;
@@ -124,8 +124,8 @@ void h2_client_reclaim(struct stream *base) {
     h2_stream_release(stream);
 }
 
-enum progress h2_client_progress(const struct stream *base) {
-    const struct h2_stream *stream = (const struct h2_stream *)base;
+enum progress h2_client_progress(const struct stream *lent) {
+    const struct h2_stream *stream = (const struct h2_stream *)lent;
     const struct h2_connection *connection = stream->connection;
     if (stream->has_heard || stream->fault.reason == REASON_OVERLOADED)
         return PROGRESS_UNKNOWN;

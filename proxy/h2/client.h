@@ -26,7 +26,7 @@ bool h2_client_has_room(const struct h2_client *client);
 // The stream for a new request. It wakes `job`. NULL when there is no memory.
 MUST_USE struct stream *h2_client_lend(struct h2_client *client, struct job *job);
 // One that is unfinished is cancelled.
-void h2_client_reclaim(struct stream *stream);
+void h2_client_reclaim(struct stream *lent);
 
 // Of a stream that has failed.
-enum progress h2_client_progress(const struct stream *stream);
+enum progress h2_client_progress(const struct stream *lent);

@@ -148,10 +148,11 @@ static void end(struct h2_connection *connection) {
 }
 
 static void free_spent(struct h2_connection *connection) {
-    if (list_first(&connection->spent) && connection->role->is_server)
-        job_wake(connection->owner);
-    LIST_EACH(node, &connection->spent)
+    LIST_EACH(node, &connection->spent) {
         h2_stream_free(OWNER_OF(node, struct h2_stream, node));
+        if (connection->role->is_server)
+            job_wake(connection->owner);
+    }
 }
 
 void h2_connection_advance(struct h2_connection *connection) {

@@ -26,7 +26,7 @@ void h2_head_free(struct h2_head *head);
 // Copies the field, unless the head is past its limits.
 void h2_head_add(struct h2_head *head, struct field field, const struct limits *limits);
 // After a request's last field.
-void h2_head_finish_request(struct h2_head *head);
+void h2_head_finish_request(struct h2_head *self);
 
 // Fields to send. `items` is NULL if there was no memory.
 struct h2_list {

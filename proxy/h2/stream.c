@@ -154,6 +154,7 @@ static bool flush(struct stream *base) {
 }
 
 // Only says how much the next frame has: the callback that sends it takes the bytes.
+// NOLINTNEXTLINE(readability-non-const-parameter): nghttp2 sets the signature
 static ssize_t offer_data(nghttp2_session *session, int32_t id, uint8_t *unused, size_t most,
                           uint32_t *flags, nghttp2_data_source *source, void *context) {
     (void)unused, (void)context;

@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("nginx_server", "sandbox", "servers")
 
+from harness import Authority  # noqa: E402
 from nginx_server import Nginx  # noqa: E402
 from sandbox import Sandbox  # noqa: E402
 from servers import Server  # noqa: E402
@@ -29,3 +30,20 @@ def server(tmp_path_factory):
 def sandbox(tmp_path, nginx, gateway):
     """A sandbox that is not yet started."""
     return Sandbox(tmp_path, gateway, nginx)
+
+
+# For the tests of certs/: a root that an image already has, the CA, and the CA's successor.
+
+@pytest.fixture
+def public(tmp_path):
+    return Authority(tmp_path, "Public Root")
+
+
+@pytest.fixture
+def ca(tmp_path):
+    return Authority(tmp_path, "Tollhouse CA 00000001")
+
+
+@pytest.fixture
+def later(tmp_path):
+    return Authority(tmp_path, "Tollhouse CA 00000002")

@@ -10,27 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import Authority, clean_environment, run
+from harness import clean_environment, run
 from images import SHELLS, RedHat, certificates, helper, roots, search_path, snapshot
 from sandbox import installed
 
 PASSWORDLESS = ["-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE",
                 "-J-Dkeystore.pkcs12.macAlgorithm=NONE"]
-
-
-@pytest.fixture
-def public(tmp_path):
-    return Authority(tmp_path, "Public Root")
-
-
-@pytest.fixture
-def ca(tmp_path):
-    return Authority(tmp_path, "Tollhouse CA 00000001")
-
-
-@pytest.fixture
-def later(tmp_path):
-    return Authority(tmp_path, "Tollhouse CA 00000002")
 
 
 def keytool(keystore, *arguments):

@@ -17,21 +17,6 @@ WAYS = [(layout, way, "busybox" if layout is Alpine else "dash")
 WAYS += [(Debian, "outside", "busybox"), (RedHat, "updater", "busybox")]
 
 
-@pytest.fixture
-def public(tmp_path):
-    return Authority(tmp_path, "Public Root")
-
-
-@pytest.fixture
-def ca(tmp_path):
-    return Authority(tmp_path, "Tollhouse CA 00000001")
-
-
-@pytest.fixture
-def later(tmp_path):
-    return Authority(tmp_path, "Tollhouse CA 00000002")
-
-
 @pytest.fixture(params=WAYS, ids=lambda way: f"{way[0].__name__}-{way[1]}-{way[2]}")
 def image(request, tmp_path, public):
     """An image whose `trust(ca_file)` runs the helper in one of the ways."""

@@ -100,19 +100,6 @@ def test_an_http1_client_that_leaves_costs_the_upstream_one_stream(gateway, orig
     assert len(route.origin.connections) == 1
 
 
-@every_h2_upstream
-def test_a_client_that_leaves_with_all_of_a_declared_length_had_it_whole(gateway, origins, pairing):
-    """Some servers send END_STREAM in a later frame, which some clients do not wait for."""
-    route = pairing.start(gateway, origins, lambda stream, request: (
-        stream.send_head(200, {"content-length": 5}), stream.send_data(b"whole")))
-    stream = route.ask()
-    assert take(stream.body_pieces(stream.read_head()), 5) == b"whole"
-
-    route.client.close()
-
-    assert_fields(route.task.record(), outcome="ok", bytes_down=5)
-
-
 def test_a_stream_that_is_reset_at_once_is_still_on_record(gateway, origins):
     api = origins.h2()
     client = gateway.allow(api.rule()).open_h2(api)

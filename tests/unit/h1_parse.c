@@ -24,7 +24,7 @@ TEST(a_request_is_spelled_out_again_however_it_arrived) {
                         "Connection: keep-alive,y\r\nY: 2\r\nHost: A.test\r\n\r\nnext"),
                   slowly, &arena);
         assert_int_equal(message.fault.reason, REASON_NONE);
-        assert_true(message.is_http_1_0 && message.persistent);
+        assert_true(message.head.version == HTTP_1_0 && message.persistent);
         assert_slice_equal(message.head.host, "A.test");
         h1_write_request(&out, &message.head, message.framing, H1_SAY_NOTHING);
         assert_slice_equal(buffer_slice(&out),
