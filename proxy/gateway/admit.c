@@ -83,7 +83,7 @@ enum step stage_admit(struct exchange *exchange) {
         return exchange_refuse(exchange, REASON_AUDIT_UNAVAILABLE,
                                "the audit log cannot be written, and nothing leaves unrecorded; "
                                "service resumes when the operator has mended that");
-    const struct policy *policy = settings_policy(exchange->worker->settings, task->policy.data);
+    const struct policy *policy = worker_policy_of(exchange->worker, task);
     if (!policy)
         return exchange_refuse(exchange, REASON_NOT_ALLOWED,
                                "the task's policy \"%s\" is no longer in the configuration",

@@ -55,7 +55,7 @@ void client_join_by_source(struct client *client) {
     struct worker *worker = client->worker;
     struct task *task = registry_find_by_source(worker->registry, &client->endpoint.address);
     const struct policy *policy =
-        task ? settings_policy(worker->settings, task->policy.data) : NULL;
+        task ? worker_policy_of(worker, task) : NULL;
     client->is_known_by_source = policy && client_join(client, task, policy);
     task_release(task);
 }

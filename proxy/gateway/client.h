@@ -34,7 +34,7 @@ struct codec {
     void (*leave)(struct client *client);
 };
 
-extern const struct codec codec_entrance, codec_socks, codec_h1, codec_h2;
+extern const struct codec codec_entrance, codec_socks, codec_h1, codec_h2, codec_dns;
 
 struct client {
     struct worker *worker;

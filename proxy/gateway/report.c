@@ -1,6 +1,7 @@
 #include "gateway/report.h"
 
 #include "base/clock.h"
+#include "task/tally.h"
 
 static void describe_decision(const struct exchange *exchange, struct record *record) {
     static const char *const protocols[] = {
@@ -55,6 +56,8 @@ void report_to_audit(const struct exchange *exchange) {
         record.scheme = exchange->uses_tls ? SLICE("https") : SLICE("http");
     describe_decision(exchange, &record);
     audit_write(exchange->worker->audit, &record);
+    if (exchange->task && exchange->task->attachment)
+        tally_add(exchange->task->attachment->tally, &record);
 }
 
 void report_connection(const struct client *client, struct fault fault) {

@@ -35,7 +35,7 @@ static bool log_in(struct client *client, const struct socks_message *login) {
     struct task *task = registry_find_by_login(worker->registry, login->user, login->password);
     if (!task)
         return false;
-    const struct policy *policy = settings_policy(worker->settings, task->policy.data);
+    const struct policy *policy = worker_policy_of(worker, task);
     if (policy)
         client_join(client, task, policy);
     task_release(task);

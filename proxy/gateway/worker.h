@@ -1,6 +1,7 @@
 // One thread's share of the gateway: a loop, its clients, and everything that they use.
 #pragma once
 
+#include "net/redirect.h"
 #include "net/resolver.h"
 #include "settings/settings.h"
 #include "task/registry.h"
@@ -15,7 +16,8 @@ struct gateway {
     const struct authority *authority;
     const struct identity *identity; // for TLS on the listener, or NULL
     X509_STORE *roots;
-    int listener;
+    int listener; // of the proxy port, or -1 in the private gateway of one command
+    struct redirects redirects;
     struct endpoint endpoint;      // of the listener
     struct destination advertised; // the listener, as sandboxes reach it
 };
@@ -43,11 +45,21 @@ struct worker {
     uint64_t endings_seen;
 };
 
+// NULL if it is no longer in the configuration.
+static inline const struct policy *worker_policy_of(const struct worker *worker,
+                                                    const struct task *task) {
+    return task->attachment ? task->attachment->policy
+                            : settings_policy(worker->settings, task->policy.data);
+}
+
 // `gateway` outlives the worker.
 MUST_USE struct worker *worker_new(const struct gateway *gateway, struct error *error);
 void worker_free(struct worker *worker);
 
 // Serves until worker_stop(), then cuts and records whatever is in flight.
 void worker_run(struct worker *worker);
+// From any thread. Has the worker serve the listening sockets of one sandbox as that task, at once,
+// and close them when it ends. Takes them, even if there is no memory.
+MUST_USE bool worker_adopt(struct worker *worker, struct task *task, struct redirects *sockets);
 // From any thread.
 void worker_stop(struct worker *worker);

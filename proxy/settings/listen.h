@@ -13,6 +13,7 @@ struct listen_settings {
     struct endpoint proxy;           // port 0 lets the system choose
     const char *advertise;           // "HOST:PORT" as sandboxes reach the proxy, or NULL
     struct address_ranges balancers; // which begin each connection with a PROXY protocol header
+    struct address_ranges stand_ins; // for DNS answers: at most one of each family
     struct listen_tls tls;
     bool http2; // is offered in opened TLS
 };

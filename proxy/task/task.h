@@ -15,6 +15,13 @@ struct task_facts {
     size_t source_count;
 };
 
+// What a task has that lasts as long as one command, whose sockets the gateway has been handed.
+struct attachment {
+    const struct policy *policy; // in place of the configured one of its name
+    struct tally *tally;
+    void (*free)(struct attachment *attachment); // with the task, on any thread
+};
+
 struct task {
     // These never change.
     struct slice id, policy, tenant; // each with a NUL after it; the tenant may be empty
@@ -24,6 +31,7 @@ struct task {
     int64_t created_ms;
     char token[TOKEN_SIZE];
     char stem[PLACEHOLDER_STEM_SIZE];
+    struct attachment *attachment; // or NULL
     uint64_t serial; // no other task in this process has it
 
     _Atomic int64_t expires_ms;
