@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -121,6 +122,15 @@ bool file_make_directory(const char *path, struct error *error) {
         *slash = '/';
     }
     return check_own_directory(path, error);
+}
+
+int file_lock_directory(const char *path, struct error *error) {
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0 || TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) != 0) {
+        error_set_errno(error, "cannot lock %s", path);
+        file_close(&directory);
+    }
+    return directory;
 }
 
 void file_close(int *descriptor) {

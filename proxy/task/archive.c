@@ -11,7 +11,9 @@ struct reading {
 
 bool archive_open(struct archive *archive, const char *state_dir, const struct named_file *key_file,
                   struct error *error) {
-    archive->store = store_open(state_dir, error);
+    // Several private gateways may be making the store, and its key, at once.
+    SCOPED(file_close) int lock = file_lock_directory(state_dir, error);
+    archive->store = lock < 0 ? NULL : store_open(state_dir, error);
     return archive->store &&
            store_load_key(archive->store, key_file, state_dir, &archive->key, error);
 }
@@ -65,6 +67,8 @@ bool archive_add(struct archive *archive, const struct task *task, bool *taken,
         .sealed = buffer_slice(&sealed),
         .created_ms = task->created_ms,
         .expires_ms = task->expires_ms,
+        // Its sockets go with this process, so it must never be loaded as live.
+        .ended_ms = task->attachment ? task->created_ms : 0,
     };
     return store_add_task(archive->store, &row, taken, error);
 }

@@ -108,7 +108,7 @@ struct registry *registry_open(const struct registry_options *options, struct er
     list_init(&registry->unsaved);
     list_init(&registry->remembered);
     if (archive_open(&registry->archive, options->state_dir, &options->store_key, error) &&
-        load(registry, error))
+        (options->is_private || load(registry, error)))
         return registry;
     registry_close(registry);
     return NULL;
@@ -171,8 +171,9 @@ bool registry_save(struct registry *registry, struct error *error) {
         log_message("the store works again, and has every task's end");
     registry->retry_us = saved ? 0 : clock_steady_us() + SAVE_RETRY_US;
     if (saved) {
+        // An attachment may hold keys, and its task has no client left to tell.
         LIST_EACH(node, &registry->unsaved)
-            remember(registry, task_at(node));
+            (task_at(node)->attachment ? forget : remember)(registry, task_at(node));
     }
     return saved;
 }
@@ -208,6 +209,7 @@ static struct task *make_task(const struct task_spec *spec, int64_t now_ms) {
         return NULL;
     fill_randomly(task->token, sizeof task->token, SLICE(TOKEN_PREFIX));
     fill_randomly(task->stem, sizeof task->stem, SLICE(PLACEHOLDER_PREFIX));
+    task->attachment = spec->attachment;
     task->created_ms = now_ms;
     task->expires_ms = now_ms + spec->ttl_ms;
     return task;
@@ -277,11 +279,13 @@ enum creation registry_create(struct registry *registry, const struct task_spec 
     }
     enum creation creation = enter(registry, made, error);
     if (creation != CREATION_DONE) {
+        made->attachment = NULL;
         task_release(made);
         return creation;
     }
     record_event(registry, "task_created", made, by, now_ms);
     if (!audit_flush(registry->audit)) {
+        made->attachment = NULL; // no worker has seen it
         registry_end(registry, made, SLICE("gateway"), now_ms);
         error_set(error, "the audit log cannot be written, so the new task %s has been ended",
                   made->id.data);
@@ -318,7 +322,7 @@ struct task *registry_find_by_login(struct registry *registry, struct slice id,
 
 struct task *registry_find_by_stem(struct registry *registry, struct slice stem) {
     struct task *task = directory_find_stem(&registry->directory, stem);
-    if (task && task_has_stem(task, stem))
+    if (task && !task->attachment && task_has_stem(task, stem))
         return task;
     task_release(task);
     return NULL;

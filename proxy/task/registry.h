@@ -20,6 +20,7 @@ struct registry_options {
     struct named_file store_key; // with no path, one is made in the state directory
     struct audit_lane *audit;    // for events
     const char *config_hash;
+    bool is_private; // to one command, so the tasks in the store are not its own
 };
 
 // Opens the store, and loads the tasks in it.

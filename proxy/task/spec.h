@@ -20,7 +20,7 @@ enum {
 struct task_spec {
     struct task_facts facts; // an empty ID asks for a random one
     int64_t ttl_ms;
-    struct attachment *attachment; // or NULL; the task's, even if none is made
+    struct attachment *attachment; // or NULL; the caller's again unless the task is made
 };
 
 // An empty member is met by every task.

@@ -71,6 +71,8 @@ struct task *task_hold(struct task *task) {
 void task_release(struct task *task) {
     if (!task || atomic_fetch_sub(&task->references, 1) > 1)
         return;
+    if (task->attachment)
+        task->attachment->free(task->attachment);
     explicit_bzero(task, sizeof *task);
     free(task);
 }

@@ -1,9 +1,7 @@
 #include "tls/authority.h"
 
-#include <fcntl.h>
 #include <openssl/err.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,10 +46,8 @@ static bool make_own(const char *path, struct error *error) {
 static bool ensure_own(const char *state_dir, char path[PATH_MAX], struct error *error) {
     if (!file_join(path, state_dir, OWN_FILE, error) || !file_make_directory(state_dir, error))
         return false;
-    SCOPED(file_close) int directory = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0 || TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) != 0)
-        return error_set_errno(error, "cannot lock %s", state_dir);
-    return file_exists(path) || make_own(path, error);
+    SCOPED(file_close) int lock = file_lock_directory(state_dir, error);
+    return lock >= 0 && (file_exists(path) || make_own(path, error));
 }
 
 static bool read_issuer(struct authority *authority, struct error *error) {
