@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "admin/caller.h"
+#include "admin/runner.h"
 #include "admin/socket.h"
 #include "base/file.h"
 
@@ -11,32 +12,74 @@ enum {
     ACCEPT_PAUSE_MS = 100
 };
 
-struct admin {
-    struct admin_options options;
+static const struct service {
+    const char *socket_name;
+    int socket_type;
+    void (*start)(const struct admin_options *admin, struct list *peers, int socket);
+    void (*free_all)(struct list *peers);
+} services[] = {
+    {ADMIN_SOCKET_NAME, SOCK_STREAM, caller_start, caller_free_all},
+    {RUN_SOCKET_NAME, SOCK_SEQPACKET, runner_start, runner_free_all},
+};
+
+struct desk {
+    const struct service *service;
+    const struct admin_options *options;
     int listener;
     struct event listening;
     struct job resume;
     struct timer pause;
-    struct list callers;
+    struct list peers;
+};
+
+struct admin {
+    struct admin_options options;
+    struct desk desks[COUNT_OF(services)];
+    size_t desk_count;
 };
 
 static void resume_accepting(struct job *job) {
-    struct admin *admin = OWNER_OF(job, struct admin, resume);
-    if (event_add(&admin->listening, NULL) != 0)
-        timer_start(&admin->pause, ACCEPT_PAUSE_MS);
+    struct desk *desk = OWNER_OF(job, struct desk, resume);
+    if (event_add(&desk->listening, NULL) != 0)
+        timer_start(&desk->pause, ACCEPT_PAUSE_MS);
 }
 
 static void on_connection(evutil_socket_t listener, short what, void *context) {
     (void)what;
-    struct admin *admin = context;
+    struct desk *desk = context;
     int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket >= 0) {
-        caller_start(&admin->options, &admin->callers, socket);
+        desk->service->start(desk->options, &desk->peers, socket);
     } else if (errno != EAGAIN) {
         // Out of descriptors, most likely. Trying again at once would only spin.
-        event_del(&admin->listening);
-        timer_start(&admin->pause, ACCEPT_PAUSE_MS);
+        event_del(&desk->listening);
+        timer_start(&desk->pause, ACCEPT_PAUSE_MS);
     }
+}
+
+static bool open_desk(struct desk *desk, const struct service *service,
+                      const struct admin_options *options, struct error *error) {
+    *desk = (struct desk){.service = service, .options = options};
+    desk->listener = admin_socket_listen(options->settings->state_dir, service->socket_name,
+                                         service->socket_type, error);
+    if (desk->listener < 0)
+        return false;
+    list_init(&desk->peers);
+    event_assign(&desk->listening, loop_events(options->loop), desk->listener, EV_READ | EV_PERSIST,
+                 on_connection, desk);
+    job_init(&desk->resume, options->loop, resume_accepting);
+    timer_init(&desk->pause, &desk->resume);
+    job_wake(&desk->resume);
+    return true;
+}
+
+static void close_desk(struct desk *desk) {
+    desk->service->free_all(&desk->peers);
+    timer_stop(&desk->pause);
+    job_cancel(&desk->resume);
+    event_del(&desk->listening);
+    file_close(&desk->listener);
+    admin_socket_remove(desk->options->settings->state_dir, desk->service->socket_name);
 }
 
 struct admin *admin_open(const struct admin_options *options, struct error *error) {
@@ -45,27 +88,18 @@ struct admin *admin_open(const struct admin_options *options, struct error *erro
         error_no_memory(error);
         return NULL;
     }
-    admin->listener = admin_socket_listen(options->settings->state_dir, error);
-    if (admin->listener < 0) {
-        free(admin);
-        return NULL;
-    }
     admin->options = *options;
-    list_init(&admin->callers);
-    event_assign(&admin->listening, loop_events(options->loop), admin->listener,
-                 EV_READ | EV_PERSIST, on_connection, admin);
-    job_init(&admin->resume, options->loop, resume_accepting);
-    timer_init(&admin->pause, &admin->resume);
-    job_wake(&admin->resume);
+    for (size_t i = 0; i < COUNT_OF(services); admin->desk_count = ++i) {
+        if (!open_desk(&admin->desks[i], &services[i], &admin->options, error)) {
+            admin_close(admin);
+            return NULL;
+        }
+    }
     return admin;
 }
 
 void admin_close(struct admin *admin) {
-    caller_free_all(&admin->callers);
-    timer_stop(&admin->pause);
-    job_cancel(&admin->resume);
-    event_del(&admin->listening);
-    file_close(&admin->listener);
-    admin_socket_remove(admin->options.settings->state_dir);
+    for (size_t i = 0; i < admin->desk_count; i++)
+        close_desk(&admin->desks[i]);
     free(admin);
 }

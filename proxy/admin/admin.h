@@ -1,7 +1,8 @@
-// The admin API, on the socket in the state directory. It runs on the thread that changes tasks.
+// The admin API, on the sockets in the state directory. It runs on the thread that changes tasks.
 #pragma once
 
 #include "net/loop.h"
+#include "net/redirect.h"
 #include "settings/settings.h"
 #include "task/registry.h"
 
@@ -15,6 +16,13 @@ struct admin_options {
     const struct destination *proxy; // as sandboxes reach it
     const char *ca_file;             // the gateway's root certificate alone
     const char *ca_bundle;           // the same, merged with the roots that the gateway trusts
+
+    // Hands a sandbox's sockets to a worker, as worker_adopt() does.
+    bool (*adopt)(void *context, struct task *task, struct redirects *sockets);
+    // Loads the secrets that a policy uses. NULL if all were loaded at the start.
+    bool (*load_secrets)(void *context, const struct policy *policy, struct error *error);
+    void *context;
+    bool is_private; // to one `tollhouse run`, so the loop stops when that has gone
 };
 
 // The caller holds the state directory's lock, so a socket that is there already is stale.

@@ -8,33 +8,34 @@
 
 #include "base/file.h"
 
-bool admin_socket_locate(const char *state_dir, struct sockaddr_un *address, int *directory) {
+bool admin_socket_locate(const char *state_dir, const char *name, struct sockaddr_un *address,
+                         int *directory) {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     size_t room = sizeof address->sun_path;
-    if ((size_t)snprintf(address->sun_path, room, "%s/" ADMIN_SOCKET_NAME, state_dir) < room)
+    if ((size_t)snprintf(address->sun_path, room, "%s/%s", state_dir, name) < room)
         return true;
     *directory = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    snprintf(address->sun_path, room, "/proc/self/fd/%d/" ADMIN_SOCKET_NAME, *directory);
+    snprintf(address->sun_path, room, "/proc/self/fd/%d/%s", *directory, name);
     return *directory >= 0;
 }
 
-int admin_socket_listen(const char *state_dir, struct error *error) {
+int admin_socket_listen(const char *state_dir, const char *name, int type, struct error *error) {
     struct sockaddr_un address;
     SCOPED(file_close) int directory = -1;
-    admin_socket_remove(state_dir);
-    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener >= 0 && admin_socket_locate(state_dir, &address, &directory) &&
+    admin_socket_remove(state_dir, name);
+    int listener = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener >= 0 && admin_socket_locate(state_dir, name, &address, &directory) &&
         bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
         chmod(address.sun_path, 0600) == 0 && listen(listener, SOMAXCONN) == 0)
         return listener;
-    error_set_errno(error, "cannot listen on %s/" ADMIN_SOCKET_NAME, state_dir);
+    error_set_errno(error, "cannot listen on %s/%s", state_dir, name);
     file_close(&listener);
     return -1;
 }
 
-void admin_socket_remove(const char *state_dir) {
+void admin_socket_remove(const char *state_dir, const char *name) {
     struct sockaddr_un address;
     SCOPED(file_close) int directory = -1;
-    if (admin_socket_locate(state_dir, &address, &directory))
+    if (admin_socket_locate(state_dir, name, &address, &directory))
         unlink(address.sun_path);
 }

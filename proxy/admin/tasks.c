@@ -88,6 +88,10 @@ void tasks_env(struct call *call) {
     } else if (task->ended) {
         error_set(&error, "the task %s has ended", task->id.data);
         call_refuse(call, PROBLEM_TASK_ENDED, &error);
+    } else if (task->attachment) {
+        error_set(&error, "the task %s is that of a `tollhouse run`, which alone can use it",
+                  task->id.data);
+        call_refuse(call, PROBLEM_CONFLICT, &error);
     } else if (!policy) {
         error_set(&error, "the task %s has the policy %s, which is no longer in the configuration",
                   task->id.data, task->policy.data);

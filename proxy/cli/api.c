@@ -68,7 +68,8 @@ static bool explain_absence(const char *state_dir, struct error *error) {
 
 static bool perform(struct transfer *transfer, struct error *error) {
     SCOPED(file_close) int directory = -1;
-    if (!admin_socket_locate(transfer->state_dir, &transfer->address, &directory))
+    if (!admin_socket_locate(transfer->state_dir, ADMIN_SOCKET_NAME, &transfer->address,
+                             &directory))
         return explain_absence(transfer->state_dir, error);
     CURL *curl = curl_easy_init();
     struct curl_slist *fields = curl_slist_append(NULL, "Content-Type: application/json");

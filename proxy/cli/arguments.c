@@ -69,7 +69,7 @@ static bool refuse_option(const struct level *level, const char *word, struct er
     }
     if (spelling.nearest && (is_long || !level->command->operand))
         return error_set(error, "unknown option %s; did you mean --%s?", word, spelling.nearest);
-    if (level->command->operand)
+    if (level->command->operand && !level->command->takes_command)
         return error_set(error, "unknown option %s; an ID that begins with - goes after --", word);
     return error_set(error, "unknown option %s", word);
 }
@@ -119,13 +119,19 @@ static bool read_level(struct level *level, struct invocation *invocation, struc
         table[i] = (struct option){level->options[i]->name,
                                    level->options[i]->value ? required_argument : no_argument, NULL,
                                    FIRST_LONG + (int)i};
-    const char *letters = level->command->subcommands ? "+:c:h" : "-:c:h";
+    bool stops_at_word = level->command->subcommands || level->command->takes_command;
+    const char *letters = stops_at_word ? "+:c:h" : "-:c:h";
     optind = 0; // starts afresh
     for (int code, at = 1;
          (code = getopt_long(level->argc, level->argv, letters, table, NULL)) != -1; at = optind)
         if (code == OPERAND ? !take_operand(level, invocation, level->argv[at], error)
                             : !take_option(level, invocation, code, level->argv[at], error))
             return false;
+    if (level->command->takes_command && optind < level->argc) {
+        invocation->command = &level->argv[optind];
+        invocation->operand = level->argv[optind];
+        optind = level->argc;
+    }
     for (; !level->command->subcommands && optind < level->argc; optind++)
         if (!take_operand(level, invocation, level->argv[optind], error))
             return false;

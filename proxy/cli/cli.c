@@ -23,8 +23,8 @@ static const struct command root = {
                "~/.config/tollhouse/tollhouse.yaml, else /etc/tollhouse/tollhouse.yaml.\n"
                "The exit status is 0 for success, 1 for a failure, and 2 for bad usage or "
                "configuration.",
-    .subcommands =
-        (const struct command *const[]){&command_serve, &task, &audit, &command_ca, NULL},
+    .subcommands = (const struct command *const[]){&command_run_sandboxed, &command_serve, &task,
+                                                   &audit, &command_ca, NULL},
 };
 
 int cli_main(int argc, char **argv) {

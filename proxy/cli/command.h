@@ -7,6 +7,7 @@ enum status {
     STATUS_OK = 0,
     STATUS_FAILED = 1, // a negative answer, or a failure
     STATUS_USAGE = 2,  // bad usage or configuration
+    STATUS_NO_SANDBOX = 125,
 };
 
 enum {
@@ -33,6 +34,7 @@ struct command {
     const struct command *const *subcommands; // ends with NULL
     const char *operand;                      // "ID", "[ID]" if it is optional, or NULL
     struct command_option options[COMMAND_OPTIONS_MOST];
+    bool takes_command;  // as its operand: the first other word, and all that follow it
     bool json;           // takes --json
     bool needs_settings; // otherwise it needs only the state directory, and takes --state-dir
     // Standard output is flushed and checked afterwards.
@@ -50,6 +52,7 @@ struct invocation {
     struct settings *settings;    // if the command needs them; without the secrets' values
     const char *state_dir;        // if it does not
     const char *operand;          // or NULL
+    char **command;               // if it takes one; ends with NULL
     bool json;
     struct given_option *given;
     size_t given_count;

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 
+extern const struct command command_run_sandboxed;
 extern const struct command command_serve;
 extern const struct command command_task_create;
 extern const struct command command_task_list;

@@ -11,3 +11,8 @@ enum server_end {
 
 // Serves until SIGTERM or SIGINT. Loads the secrets of `settings` once it is safe to hold them.
 MUST_USE enum server_end server_run(struct settings *settings, struct error *error);
+
+// The private gateway of one `tollhouse run`, which is at the other end of `runner`. It takes no
+// lock and listens on nothing, and serves until that has gone.
+MUST_USE enum server_end server_run_privately(struct settings *settings, int runner,
+                                              struct error *error);

@@ -101,8 +101,10 @@ json_t *task_environment(const struct task *task, const struct policy *policy,
         [NODE] = "1",           [GIT] = "basic",     [BUNDLE] = ca_bundle};
     json_auto_t *environment = json_object();
     bool complete = set_placeholders(environment, task, policy);
+    if (!proxy_url)
+        values[BYPASS] = values[NODE] = values[GIT] = NULL;
     for (enum group group = 0; group < GROUP_COUNT; group++)
-        for (size_t i = 0; i < groups[group].count; i++)
+        for (size_t i = 0; values[group] && i < groups[group].count; i++)
             complete &= set(environment, groups[group].names[i], values[group]);
     return complete ? json_incref(environment) : NULL;
 }

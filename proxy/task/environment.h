@@ -6,8 +6,8 @@
 #include "policy/policy.h"
 #include "task/task.h"
 
-// An object from names to values, or NULL without memory. `proxy_url` holds the task's login, and
-// `ca_bundle` is a path in the sandbox. Both are valid UTF-8.
+// An object from names to values, or NULL without memory. `proxy_url` holds the task's login, or is
+// NULL where all traffic is redirected. `ca_bundle` is a path in the sandbox. Both are valid UTF-8.
 MUST_USE json_t *task_environment(const struct task *task, const struct policy *policy,
                                   const char *proxy_url, const char *ca_bundle);
 

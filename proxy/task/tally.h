@@ -8,10 +8,11 @@
 enum {
     TALLY_REFUSALS_MOST = 32,
     TALLY_METHOD_SIZE = 24,
-    TALLY_TEXT_SIZE = 512,
+    TALLY_TEXT_SIZE = 768,
 };
 
-// The first of those with one destination, reason and method. Texts are cut, and masked as in records.
+// The first of those with one destination, reason and method. Texts are cut, and masked as in
+// records.
 struct tally_refusal {
     struct destination destination;
     enum reason reason;

@@ -4,7 +4,6 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "tls/leaf_cache.h"
 #include "tls/pem.h"
 
@@ -27,34 +26,9 @@ static const struct slice client_protocols_with_h2 = SLICE_INIT("\x02h2\x08http/
 
 struct tls_context {
     SSL_CTX *for_clients, *for_upstreams;
+    struct roots *roots;
     struct leaf_cache leaves;
 };
-
-// `path` may be NULL.
-static bool add_roots(X509_STORE *store, const char *path, struct error *error) {
-    if (!path)
-        return true;
-    SCOPED(certificate_list_free) certificate_list *roots = pem_read_certificates(path, error);
-    for (int i = 0; i < sk_X509_num(roots); i++)
-        if (!X509_STORE_add_cert(store, sk_X509_value(roots, i)))
-            return error_set_openssl(error, path);
-    return roots != NULL;
-}
-
-X509_STORE *tls_load_roots(const char *extra_roots_file, struct error *error) {
-    const char *system_file = pem_system_roots_file();
-    if (!system_file && !extra_roots_file)
-        log_message("no upstream can be verified: install ca-certificates or set upstream.ca_file");
-    X509_STORE *store = X509_STORE_new();
-    if (!store) {
-        error_no_memory(error);
-        return NULL;
-    }
-    if (add_roots(store, extra_roots_file, error) && add_roots(store, system_file, error))
-        return store;
-    X509_STORE_free(store);
-    return NULL;
-}
 
 // A new SSL_CTX starts with whatever the machine's openssl.cnf says, so nothing is left as found.
 static bool set_common(SSL_CTX *settings) {
@@ -105,18 +79,19 @@ static bool set_for_upstreams(SSL_CTX *settings, X509_STORE *roots) {
                                    (unsigned)upstream_protocols.length) == 0;
 }
 
-struct tls_context *tls_context_new(const struct authority *authority, X509_STORE *roots,
+struct tls_context *tls_context_new(const struct authority *authority, struct roots *roots,
                                     struct error *error) {
     struct tls_context *context = malloc(sizeof *context);
     if (!context) {
         error_no_memory(error);
         return NULL;
     }
+    context->roots = roots;
     leaf_cache_init(&context->leaves, authority);
     context->for_clients = SSL_CTX_new(TLS_server_method());
     context->for_upstreams = SSL_CTX_new(TLS_client_method());
     if (context->for_clients && context->for_upstreams && set_for_clients(context->for_clients) &&
-        set_for_upstreams(context->for_upstreams, roots))
+        set_for_upstreams(context->for_upstreams, roots_store(roots)))
         return context;
     error_set_openssl(error, "cannot set up TLS");
     tls_context_free(context);
@@ -173,6 +148,8 @@ static bool expect_host(SSL *session, struct host host) {
 }
 
 SSL *tls_session_for_upstream(struct tls_context *context, const struct host *host) {
+    while (roots_parse_one(context->roots))
+        continue;
     SSL *session = SSL_new(context->for_upstreams);
     if (!session || !expect_host(session, *host))
         return abandon(session);

@@ -6,15 +6,12 @@
 #include "http/host.h"
 #include "tls/authority.h"
 #include "tls/identity.h"
+#include "tls/roots.h"
 
 struct tls_context;
 
-// The roots that upstreams are verified against: the system's, and `extra_roots_file` unless that
-// is NULL. All are read now, so that no worker waits on a disk. Free with X509_STORE_free().
-MUST_USE X509_STORE *tls_load_roots(const char *extra_roots_file, struct error *error);
-
-// `authority` outlives the context, which takes its own reference to `roots`.
-MUST_USE struct tls_context *tls_context_new(const struct authority *authority, X509_STORE *roots,
+// `authority` and `roots` outlive the context.
+MUST_USE struct tls_context *tls_context_new(const struct authority *authority, struct roots *roots,
                                              struct error *error);
 void tls_context_free(struct tls_context *context);
 

@@ -15,7 +15,7 @@
 static const int64_t day_ms = 86400000;
 static char directory[] = "/tmp/tollhouse-tls-XXXXXX";
 static struct authority *authority;
-static X509_STORE *roots;
+static struct roots *roots;
 static struct tls_context *context;
 
 static int set_up(void **state) {
@@ -33,9 +33,9 @@ static int set_up(void **state) {
     authority = authority_open(NULL, NULL, ".", &error);
     assert_non_null(authority);
     assert_true(authority_export(authority, NULL, "ca.pem", "bundle.pem", &error));
-    roots = tls_load_roots("ca.pem", &error);
+    roots = roots_open("ca.pem", &error);
     assert_non_null(roots);
-    X509_STORE_set_flags(roots, X509_V_FLAG_X509_STRICT);
+    X509_STORE_set_flags(roots_store(roots), X509_V_FLAG_X509_STRICT);
     context = tls_context_new(authority, roots, &error);
     return context == NULL;
 }
@@ -43,7 +43,7 @@ static int set_up(void **state) {
 static int tear_down(void **state) {
     (void)state;
     tls_context_free(context);
-    X509_STORE_free(roots);
+    roots_free(roots);
     authority_free(authority);
     return unlink("ca.pem") || unlink("bundle.pem") || unlink("ca-private.pem") ||
            unlink("openssl.cnf") || rmdir(directory);

@@ -1,0 +1,134 @@
+#include "admin/attach.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "settings/derive.h"
+#include "task/environment.h"
+#include "task/tally.h"
+
+struct command_state {
+    struct attachment attachment;
+    struct derived *derived;
+    struct tally tally;
+};
+
+struct request {
+    struct arena arena;
+    const char *config, *id, *ca_bundle;
+    struct policy_order order;
+};
+
+static void free_state(struct attachment *attachment) {
+    struct command_state *state = OWNER_OF(attachment, struct command_state, attachment);
+    derived_free(state->derived);
+    tally_free(&state->tally);
+    free(state);
+}
+
+static bool read_texts(struct request *request, const json_t *list, struct texts *texts) {
+    const char **items = ARENA_NEW(&request->arena, const char *, json_array_size(list) + 1);
+    *texts = (struct texts){items, json_array_size(list)};
+    for (size_t i = 0; items && i < texts->count; i++) {
+        items[i] = json_string_value(json_array_get(list, i));
+        if (!items[i])
+            return false;
+    }
+    return items != NULL;
+}
+
+static bool read_request(struct request *request, json_t *message, struct error *error) {
+    const char *version = json_string_value(json_object_get(message, "version"));
+    if (!slice_equal(slice_of(version), SLICE(TOLLHOUSE_VERSION)))
+        return error_set(error, "the running gateway is version " TOLLHOUSE_VERSION
+                                ", and this is not: restart it, or use its own `tollhouse run`");
+    struct policy_order *order = &request->order;
+    json_t *allows = NULL, *presets = NULL, *variables = NULL;
+    return (json_unpack(message, "{ss ss s?s s?s so so so}", "config", &request->config,
+                        "ca_bundle", &request->ca_bundle, "id", &request->id, "policy",
+                        &order->policy, "allows", &allows, "presets", &presets, "variables",
+                        &variables) == 0 &&
+            read_texts(request, allows, &order->allows) &&
+            read_texts(request, presets, &order->presets) &&
+            read_texts(request, variables, &order->variables)) ||
+           error_set(error, "the request for a task was malformed");
+}
+
+static void request_free(struct request *request) {
+    arena_free(&request->arena);
+}
+
+// `run` hides the keys that its configuration names, and those must be the ones in use.
+static bool check_config(const struct settings *settings, const char *hash, struct error *error) {
+    return strcmp(settings->hash, hash) == 0 ||
+           error_set(error,
+                     "a gateway is running on this state directory with %s%s, which is not the "
+                     "configuration that `run` has just read: name the same file with -c, or "
+                     "restart the gateway if the file has changed",
+                     settings->file ? "what was in " : "no file",
+                     settings->file ? settings->file : "");
+}
+
+static json_t *refuse(const struct error *error, bool is_usage) {
+    json_t *answer = json_pack("{ss sb}", "error", error->message, "is_usage", is_usage);
+    return answer ? answer : json_pack("{ss}", "error", "the gateway could not make the task");
+}
+
+static json_t *hand_over(const struct admin_options *admin, const struct request *request,
+                         const struct task *task, const struct derived *derived) {
+    struct slice notes = derived_notes(derived);
+    return json_pack("{ss ss so ss%}",              //
+                     "id", task->id.data,           //
+                     "ca_bundle", admin->ca_bundle, //
+                     "env",
+                     task_environment(task, derived_policy(derived), NULL, request->ca_bundle), //
+                     "notes", notes.length ? notes.data : "", notes.length);
+}
+
+// Takes `derived`.
+static enum creation make_task(const struct admin_options *admin, const char *id,
+                               struct derived *derived, struct slice by, struct task **task,
+                               struct error *error) {
+    struct command_state *state = malloc(sizeof *state);
+    if (!state) {
+        derived_free(derived);
+        error_no_memory(error);
+        return CREATION_NO_MEMORY;
+    }
+    const struct policy *policy = derived_policy(derived);
+    state->attachment = (struct attachment){policy, &state->tally, free_state};
+    state->derived = derived;
+    tally_init(&state->tally);
+    struct task_spec spec = {.facts = {.id = slice_of(id), .policy = slice_of(policy->name)},
+                             .ttl_ms = (int64_t)TASK_TTL_MOST_DAYS * 24 * 60 * 60 * 1000,
+                             .attachment = &state->attachment};
+    enum creation creation =
+        registry_create(admin->registry, &spec, by, clock_now_ms(), task, error);
+    if (creation == CREATION_DONE)
+        task_hold(*task);
+    else
+        free_state(&state->attachment);
+    return creation;
+}
+
+json_t *attach_sandbox(const struct admin_options *admin, json_t *order, struct redirects *sockets,
+                       struct slice by, struct task **task) {
+    struct error error;
+    SCOPED(request_free) struct request request = {0};
+    if (!read_request(&request, order, &error) ||
+        !check_config(admin->settings, request.config, &error))
+        return refuse(&error, false);
+    struct derived *derived = derive_policy(admin->settings, &request.order, &error);
+    if (!derived)
+        return refuse(&error, true);
+    if (admin->load_secrets &&
+        !admin->load_secrets(admin->context, derived_policy(derived), &error)) {
+        derived_free(derived);
+        return refuse(&error, true);
+    }
+    enum creation creation = make_task(admin, request.id, derived, by, task, &error);
+    if (creation != CREATION_DONE)
+        return refuse(&error, creation == CREATION_INVALID);
+    return admin->adopt(admin->context, *task, sockets) ? hand_over(admin, &request, *task, derived)
+                                                        : NULL;
+}

@@ -1,0 +1,143 @@
+#include "admin/runner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "admin/attach.h"
+#include "admin/message.h"
+#include "base/clock.h"
+#include "task/tally.h"
+
+enum {
+    // The command has gone, so its connections are closing. The summary waits for their records.
+    DRAIN_POLL_MS = 1,
+    DRAIN_LIMIT_US = 250 * 1000,
+};
+
+struct runner {
+    const struct admin_options *admin;
+    struct list_node node;
+    char name[sizeof "uid:4294967295"];
+    int socket;
+    struct event readable;
+    struct job job;
+    struct timer timer;
+    struct task *task;      // once it has one
+    int64_t drain_until_us; // 0 while the command runs
+};
+
+static void end_task(struct runner *runner) {
+    struct registry *registry = runner->admin->registry;
+    struct error ignored; // the registry says so, and keeps trying
+    if (!runner->task || runner->task->ended)
+        return;
+    registry_end(registry, runner->task, slice_of(runner->name), clock_now_ms());
+    (void)!registry_save(registry, &ignored);
+}
+
+static void destroy(struct runner *runner) {
+    end_task(runner);
+    task_release(runner->task);
+    event_del(&runner->readable);
+    timer_stop(&runner->timer);
+    job_cancel(&runner->job);
+    file_close(&runner->socket);
+    list_remove(&runner->node);
+    if (runner->admin->is_private)
+        loop_stop(runner->admin->loop);
+    free(runner);
+}
+
+static json_t *describe_refusal(const struct tally_refusal *refusal) {
+    char destination[DESTINATION_TEXT_SIZE] = "";
+    if (refusal->destination.port)
+        destination_format(&refusal->destination, destination);
+    return json_pack("{ss ss ss ss ss sI}",                         //
+                     "destination", destination,                    //
+                     "reason", reason_terms(refusal->reason)->name, //
+                     "method", refusal->method,                     //
+                     "path", refusal->path,                         //
+                     "detail", refusal->detail,                     //
+                     "count", (json_int_t)refusal->count);
+}
+
+static json_t *summarise(struct tally *tally, bool was_ended) {
+    json_t *refusals = json_array();
+    pthread_mutex_lock(&tally->lock);
+    for (size_t i = 0; i < tally->refusal_count; i++)
+        json_array_append_new(refusals, describe_refusal(&tally->refusals[i]));
+    json_t *summary = json_pack("{sI sI sI so sb}",                      //
+                                "requests", (json_int_t)tally->requests, //
+                                "refused", (json_int_t)tally->refused,   //
+                                "failed", (json_int_t)tally->failed,     //
+                                "refusals", refusals,                    //
+                                "was_ended", was_ended);
+    pthread_mutex_unlock(&tally->lock);
+    return summary;
+}
+
+// False if the runner is of no further use.
+static bool take_order(struct runner *runner) {
+    struct error error;
+    SCOPED(redirects_close) struct redirects sockets = {0};
+    json_auto_t *order = message_receive(runner->socket, &sockets, &error);
+    json_t *answer = order ? attach_sandbox(runner->admin, order, &sockets, slice_of(runner->name),
+                                            &runner->task)
+                           : json_pack("{ss}", "error", error.message);
+    return message_send(runner->socket, answer, NULL, &error) && runner->task &&
+           event_add(&runner->readable, NULL) == 0;
+}
+
+// Likewise. Whatever the other side does after its order means that the command has ended.
+static bool drain(struct runner *runner) {
+    int64_t now_us = clock_steady_us();
+    if (!runner->drain_until_us)
+        runner->drain_until_us = now_us + DRAIN_LIMIT_US;
+    if (runner->task->connections && now_us < runner->drain_until_us) {
+        timer_start(&runner->timer, DRAIN_POLL_MS);
+        return true;
+    }
+    struct error ignored; // `run` may have been killed
+    bool was_ended = runner->task->ended;
+    end_task(runner);
+    json_t *summary = summarise(runner->task->attachment->tally, was_ended);
+    (void)!message_send(runner->socket, summary, NULL, &ignored);
+    return false;
+}
+
+static void run(struct job *job) {
+    struct runner *runner = OWNER_OF(job, struct runner, job);
+    if (!(runner->task ? drain(runner) : take_order(runner)))
+        destroy(runner);
+}
+
+static void on_readable(evutil_socket_t socket, short what, void *runner) {
+    (void)socket, (void)what;
+    job_wake(&((struct runner *)runner)->job);
+}
+
+void runner_start(const struct admin_options *admin, struct list *runners, int socket) {
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    struct runner *runner = calloc(1, sizeof *runner);
+    if (!runner || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+        file_close(&socket);
+        free(runner);
+        return;
+    }
+    runner->admin = admin;
+    runner->socket = socket;
+    (void)snprintf(runner->name, sizeof runner->name, "uid:%u", peer.uid);
+    job_init(&runner->job, admin->loop, run);
+    timer_init(&runner->timer, &runner->job);
+    event_assign(&runner->readable, loop_events(admin->loop), socket, EV_READ, on_readable, runner);
+    list_append(runners, &runner->node);
+    if (event_add(&runner->readable, NULL) != 0)
+        destroy(runner);
+}
+
+void runner_free_all(struct list *runners) {
+    LIST_EACH(node, runners)
+        destroy(OWNER_OF(node, struct runner, node));
+}

@@ -1,0 +1,9 @@
+// One `tollhouse run`, from the gateway's side. Its task lasts as long as its connection.
+#pragma once
+
+#include "admin/admin.h"
+
+// Takes the socket. The runner puts itself in `runners`, and frees itself when it is done.
+void runner_start(const struct admin_options *admin, struct list *runners, int socket);
+// Ends their tasks.
+void runner_free_all(struct list *runners);

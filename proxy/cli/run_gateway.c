@@ -1,0 +1,139 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "admin/message.h"
+#include "admin/socket.h"
+#include "base/log.h"
+#include "cli/run.h"
+#include "server/server.h"
+
+// Leaves `socket` at -1 if none is running.
+static bool join(struct run_gateway *gateway, const char *state_dir, struct error *error) {
+    struct sockaddr_un address;
+    SCOPED(file_close) int directory = -1;
+    gateway->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (gateway->socket >= 0 &&
+        admin_socket_locate(state_dir, RUN_SOCKET_NAME, &address, &directory) &&
+        connect(gateway->socket, (struct sockaddr *)&address, sizeof address) == 0)
+        return true;
+    file_close(&gateway->socket);
+    if (errno == EACCES)
+        return error_set(error,
+                         "the state directory %s is another user's: run as the gateway's user, or "
+                         "name a configuration of your own with -c",
+                         state_dir);
+    return errno == ENOENT || errno == ECONNREFUSED ||
+           error_set_errno(error, "cannot reach the gateway in %s", state_dir);
+}
+
+// In a session of its own, it gets no signal from the terminal. It outlives a `run` that is killed
+// by as long as its last records take.
+static _Noreturn void serve_privately(struct settings *settings, int runner) {
+    struct error error, ignored;
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    setsid();
+    int kept = dup(runner); // for an error that comes when the gateway has closed its own
+    enum server_end end = server_run_privately(settings, runner, &error);
+    if (end != SERVER_STOPPED) {
+        json_t *answer =
+            json_pack("{ss sb}", "error", error.message, "is_usage", end == SERVER_MISCONFIGURED);
+        if (!message_send(kept, answer, NULL, &ignored))
+            log_message("%s", error.message);
+    }
+    settings_free(settings);
+    _exit(end == SERVER_STOPPED ? STATUS_OK : STATUS_FAILED);
+}
+
+bool run_gateway_open(struct run_gateway *gateway, struct settings *settings, struct error *error) {
+    if (!join(gateway, settings->state_dir, error))
+        return false;
+    if (gateway->socket >= 0)
+        return true;
+    // The sandbox hides it, and so it must be there first.
+    if (!file_make_directory(settings->state_dir, error))
+        return error_wrap(error, "cannot use state_dir");
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set_errno(error, "cannot start a gateway");
+    pid_t process = fork();
+    file_close(&ends[process == 0 ? 0 : 1]);
+    if (process == 0)
+        serve_privately(settings, ends[1]);
+    *gateway = (struct run_gateway){ends[0], process < 0 ? 0 : process};
+    return process > 0 || error_set_errno(error, "cannot start a gateway");
+}
+
+static json_t *list_option(const struct invocation *invocation, const char *name) {
+    json_auto_t *list = json_array();
+    size_t cursor = 0;
+    for (const char *value; (value = invocation_next(invocation, name, &cursor));)
+        if (json_array_append_new(list, json_string(value)) != 0)
+            return NULL;
+    return json_incref(list);
+}
+
+// A gateway that was running already has not got this environment.
+static json_t *list_keys(const struct invocation *invocation) {
+    json_auto_t *list = json_array();
+    for (char **entry = environ; *entry; entry++)
+        if (run_preset_reads(invocation, slice_until(slice_of(*entry), '=')) &&
+            json_array_append_new(list, json_string(*entry)) != 0)
+            return NULL;
+    return json_incref(list);
+}
+
+json_t *run_gateway_attach(struct run_gateway *gateway, const struct invocation *invocation,
+                           struct redirects *sockets, struct error *error) {
+    const char *policy = invocation_option(invocation, "policy");
+    const char *id = invocation_option(invocation, "id");
+    json_t *order = json_pack("{ss ss ss ss* ss* so so so}",                //
+                              "version", TOLLHOUSE_VERSION,                 //
+                              "config", invocation->settings->hash,         //
+                              "ca_bundle", files_bundle_path(),             //
+                              "policy", policy,                             //
+                              "id", id,                                     //
+                              "allows", list_option(invocation, "allow"),   //
+                              "presets", list_option(invocation, "preset"), //
+                              "variables", list_keys(invocation));
+    // With s*, text that is not UTF-8 would be left out unnoticed.
+    if (!order || !policy != !json_object_get(order, "policy") ||
+        !id != !json_object_get(order, "id")) {
+        json_decref(order);
+        redirects_close(sockets);
+        return json_pack("{ss sb}", "error", "an option or a preset's key is not valid UTF-8",
+                         "is_usage", true);
+    }
+    struct error unsent;
+    bool is_sent = message_send(gateway->socket, order, sockets, &unsent);
+    redirects_close(sockets);
+    if (!is_sent)
+        shutdown(gateway->socket, SHUT_WR); // one that could not start has said why all the same
+    json_t *answer = message_receive(gateway->socket, NULL, error);
+    if (!answer)
+        error_set(error, "the gateway did not answer: %s",
+                  is_sent ? "it has stopped" : unsent.message);
+    return answer;
+}
+
+json_t *run_gateway_finish(struct run_gateway *gateway) {
+    struct error error;
+    shutdown(gateway->socket, SHUT_WR);
+    json_auto_t *summary = message_receive(gateway->socket, NULL, &error);
+    return json_object_get(summary, "requests") ? json_incref(summary) : NULL;
+}
+
+void run_gateway_close(struct run_gateway *gateway) {
+    // The sandbox's first process may have a copy of the descriptor.
+    if (gateway->socket >= 0)
+        shutdown(gateway->socket, SHUT_RDWR);
+    file_close(&gateway->socket);
+    if (gateway->process)
+        TEMP_FAILURE_RETRY(waitpid(gateway->process, NULL, 0));
+    gateway->process = 0;
+}

@@ -1,0 +1,57 @@
+// All that a running gateway is made of. Only server/ uses this.
+#pragma once
+
+#include <pthread.h>
+
+#include "admin/admin.h"
+#include "gateway/worker.h"
+
+struct worker_thread {
+    struct worker *worker;
+    pthread_t thread;
+    bool is_running;
+};
+
+struct server {
+    struct settings *settings;
+    int signals, lock;
+    struct authority *authority;
+    struct identity *identity;
+    struct gateway gateway;
+    struct audit_lane *events;
+    struct loop *loop;
+    struct event *signal_event;
+    struct job expiry;
+    struct timer expiry_timer;
+    struct job parsing; // of the roots, in a private gateway
+    struct timer parsing_timer;
+    struct admin_options admin_options;
+    struct admin *admin;
+    struct list runners; // a private gateway's one
+    int runner;          // its socket, or -1 in `serve`
+    struct worker_thread *threads;
+    unsigned next_worker; // to be given a sandbox
+    char ca_file[PATH_MAX], ca_bundle[PATH_MAX];
+};
+
+// The steps of start-up, by the file that holds them. server.c puts them in order.
+
+// trust.c
+MUST_USE bool server_load_secrets(struct server *server, struct error *error);
+MUST_USE bool server_load_parent_login(struct server *server, struct error *error);
+MUST_USE bool server_load_identity(struct server *server, struct error *error);
+MUST_USE bool server_check_extra_roots(struct server *server, struct error *error);
+MUST_USE bool server_load_certificates(struct server *server, struct error *error);
+MUST_USE bool server_parse_roots(struct server *server, struct error *error);
+MUST_USE bool server_parse_roots_later(struct server *server, struct error *error);
+MUST_USE bool server_export_certificates(struct server *server, struct error *error);
+// For `admin_options`.
+MUST_USE bool server_load_policy_secrets(void *server, const struct policy *policy,
+                                         struct error *error);
+
+// workers.c
+MUST_USE bool server_make_workers(struct server *server, struct error *error);
+MUST_USE bool server_start_workers(struct server *server, struct error *error);
+void server_stop_workers(struct server *server);
+// For `admin_options`.
+MUST_USE bool server_adopt(void *server, struct task *task, struct redirects *sockets);
