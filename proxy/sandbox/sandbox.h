@@ -23,6 +23,7 @@ MUST_USE bool sandbox_take_sockets(struct sandbox *sandbox, struct redirects *so
 // Finishes the confinement, and only then runs the command, with exactly this environment.
 // `bundle` is PEM, and appears at files_bundle_path() and wherever else the system's roots are.
 // A command that cannot be found or run is no failure here: it ends with 127 or 126, as in a shell.
+// From here on the caller has its signals blocked, and /dev/null for standard input and output.
 MUST_USE bool sandbox_start(struct sandbox *sandbox, char *const *environment, struct slice bundle,
                             struct error *error);
 
@@ -30,7 +31,7 @@ MUST_USE bool sandbox_start(struct sandbox *sandbox, char *const *environment, s
 // ended and nothing is left inside. Returns its status as waitpid() gives it.
 int sandbox_wait(struct sandbox *sandbox);
 
-// Kills whatever is still inside. Does nothing with NULL.
+// Kills whatever is still inside. Does nothing with NULL. In a fork of the caller it only frees.
 void sandbox_free(struct sandbox *sandbox);
 
 // Ends this process as the command ended: with its status, or by its signal.
