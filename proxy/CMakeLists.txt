@@ -43,6 +43,7 @@ module(gateway   ROW 5 USES dns settings socks upstream task websocket)
 module(admin     ROW 5 USES settings task h1 PACKAGES jansson)
 module(server    ROW 6 USES gateway admin)
 module(cli       ROW 7 USES sandbox server PACKAGES libcurl)
+include(settings/presets.cmake)
 
 add_executable(tollhouse main.c)
 target_link_libraries(tollhouse PRIVATE cli)

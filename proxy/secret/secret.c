@@ -17,6 +17,13 @@ bool secret_has_host(const struct secret *secret, const struct destination *dest
     return false;
 }
 
+bool secret_covers(const struct secret *secret, const struct host_pattern *pattern) {
+    for (size_t i = 0; i < secret->host_count; i++)
+        if (host_pattern_covers(&secret->hosts[i], pattern))
+            return true;
+    return false;
+}
+
 // The host decides, and then the port.
 static bool is_narrower(const struct host_pattern *pattern, const struct host_pattern *other) {
     struct host_pattern host = *pattern, other_host = *other;

@@ -25,12 +25,15 @@ struct secret_site {
 
 struct secret {
     const char *name;
-    const char *variable;       // the sandbox variable that receives the placeholder, or NULL
+    const char *const *variables; // of the sandbox, which each receive the placeholder
+    size_t variable_count;
+    const char *variable;       // the first of them, or NULL
     struct secret_value *value; // opaque, and NULL until loaded: only injection can read it
 
     enum secret_source source;
-    const char *source_name;  // the variable or the path
-    const char *source_place; // "FILE:LINE:COLUMN" of `from`
+    const char *source_name;          // the variable or the path
+    const char *source_place;         // "FILE:LINE:COLUMN" of `from`
+    const struct preset_file *preset; // that defines it, or NULL if the operator does
 
     const struct host_pattern *hosts;
     size_t host_count;
@@ -49,6 +52,8 @@ enum {
 
 // Reads the value from its source. The error never contains it.
 MUST_USE bool secret_load(struct secret *secret, struct error *error);
+// The same, from `contents` in place of the source's. The caller wipes those.
+MUST_USE bool secret_load_text(struct secret *secret, struct slice contents, struct error *error);
 // Wipes the value, if it was loaded.
 void secret_unload(struct secret *secret);
 
@@ -58,6 +63,9 @@ void secret_placeholder(const struct secret *secret, const char *stem,
 
 // Whether the destination is one of the secret's hosts.
 bool secret_has_host(const struct secret *secret, const struct destination *destination);
+
+// Whether every destination that the pattern matches is.
+bool secret_covers(const struct secret *secret, const struct host_pattern *pattern);
 
 // The most specific site for the destination, or NULL if the secret may not go there.
 const struct secret_site *secret_site(const struct secret *secret,

@@ -106,20 +106,24 @@ static bool keep(struct secret *secret, struct slice value, struct error *error)
     return true;
 }
 
-bool secret_load(struct secret *secret, struct error *error) {
-    SCOPED(buffer_wipe) struct buffer contents = {0};
+bool secret_load_text(struct secret *secret, struct slice contents, struct error *error) {
     secret_unload(secret);
-    if (!read_source(secret, &contents, error))
-        return false;
-    const char *problem = find_problem(buffer_slice(&contents));
+    const char *problem = find_problem(contents);
     if (problem)
         return error_set(error, "the %s %s %s",
                          secret->source == SECRET_FROM_FILE ? "file" : "variable",
                          describe_source(secret), problem);
-    if (keep(secret, unwrap(buffer_slice(&contents)), error))
+    if (keep(secret, unwrap(contents), error))
         return true;
     secret_unload(secret);
     return false;
+}
+
+bool secret_load(struct secret *secret, struct error *error) {
+    SCOPED(buffer_wipe) struct buffer contents = {0};
+    secret_unload(secret);
+    return read_source(secret, &contents, error) &&
+           secret_load_text(secret, buffer_slice(&contents), error);
 }
 
 void secret_unload(struct secret *secret) {

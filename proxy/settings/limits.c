@@ -41,6 +41,8 @@ bool read_limits(struct reader *reader, const struct node *node, void *target) {
         LIMIT("resets", read_count, resets),
         LIMIT("control_frames", read_count, control_frames),
         LIMIT("replay", read_buffer_size, replay_bytes),
+        LIMIT("names", read_count, names),
+        LIMIT("questions", read_count, questions),
         LIMIT("handshake_timeout", read_duration, handshake_ms),
         LIMIT("head_timeout", read_duration, head_ms),
         LIMIT("resolve_timeout", read_duration, resolve_ms),

@@ -5,6 +5,15 @@
 
 #include "secret/secret.h"
 
+void defuse_message(struct error *error) {
+    for (unsigned char *c = (unsigned char *)error->message; *c; c++) {
+        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) // the second set of controls, in UTF-8
+            c[0] = c[1] = '?';
+        else if (*c < ' ' || *c == 0x7f)
+            *c = '?';
+    }
+}
+
 bool document_fail(const struct document *document, struct position position, const char *format,
                    ...) {
     char message[sizeof document->error->message];
@@ -14,12 +23,7 @@ bool document_fail(const struct document *document, struct position position, co
     va_end(arguments);
     error_set(document->error, "%s:%u:%u: %s", document->file, position.line, position.column,
               message);
-    for (unsigned char *c = (unsigned char *)document->error->message; *c; c++) {
-        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) // the second set of controls, in UTF-8
-            c[0] = c[1] = '?';
-        else if (*c < ' ' || *c == 0x7f)
-            *c = '?';
-    }
+    defuse_message(document->error);
     return false;
 }
 

@@ -45,8 +45,11 @@ struct document {
 MUST_USE bool node_parse(struct document *document, struct slice text, struct node_limits limits,
                          struct node *root);
 
-// Sets the error to "FILE:LINE:COLUMN: message", as one line that is harmless in a terminal.
-// The arguments may point into the old error. Returns false.
+// Makes the message one line that is harmless in a terminal.
+void defuse_message(struct error *error);
+
+// Sets the error to "FILE:LINE:COLUMN: message", defused. The arguments may point into the old
+// error. Returns false.
 PRINTF_LIKE(3)
 bool document_fail(const struct document *document, struct position position, const char *format,
                    ...);

@@ -1,8 +1,7 @@
-// `policies`, and the checks that span a policy's rules.
+// `policies`.
 #include "settings/sections.h"
 
 enum {
-    DEFAULT_CONNECTIONS = 1024,
     MOST_CONNECTIONS = 10000000
 };
 
@@ -12,7 +11,7 @@ struct draft {
 };
 
 // The allow rules come first.
-static const struct node *rule_node(const struct draft *draft, size_t index) {
+static const struct node *item_node(const struct draft *draft, size_t index) {
     size_t allowing = node_item_count(draft->allow);
     return index < allowing ? node_item(draft->allow, index)
                             : node_item(draft->deny, index - allowing);
@@ -37,65 +36,41 @@ static bool read_policy_limits(struct reader *reader, const struct node *node, v
     return read_keys(reader, node, keys, target);
 }
 
-static bool read_rules(struct reader *reader, const struct draft *draft, struct policy *policy) {
+static bool read_item(struct reader *reader, const struct node *node, enum rule_effect effect,
+                      struct settings *settings, struct rule_list *rules) {
+    if (effect == RULE_ALLOW && names_preset(node))
+        return read_preset_rule(reader, node, settings, rules);
+    struct rule rule = {.effect = effect};
+    return read_rule(reader, node, &rule) && rule_list_add(rules, &rule, 1, reader->document.error);
+}
+
+static bool read_rules(struct reader *reader, const struct draft *draft, struct settings *settings,
+                       struct policy *policy) {
+    SCOPED(rule_list_free) struct rule_list rules = {0};
+    struct error *error = reader->document.error;
     size_t allowing = node_item_count(draft->allow);
     size_t count = allowing + node_item_count(draft->deny);
-    struct rule *rules = reader_allocate(reader, count, sizeof *rules);
-    if (!rules)
-        return false;
+    // How many rules there are after each item, since a preset stands for several.
+    size_t *ends = ARENA_NEW(&reader->document.arena, size_t, count);
+    if (!ends)
+        return error_no_memory(error);
     for (size_t i = 0; i < count; i++) {
-        rules[i].effect = i < allowing ? RULE_ALLOW : RULE_DENY;
-        if (!read_rule(reader, rule_node(draft, i), &rules[i]))
+        if (!read_item(reader, item_node(draft, i), i < allowing ? RULE_ALLOW : RULE_DENY, settings,
+                       &rules))
             return false;
+        ends[i] = rule_list_count(&rules);
     }
-    policy->rules = rules;
-    policy->rule_count = count;
-    return true;
-}
-
-// Lists each secret that a rule names, once. No two may claim one variable of the sandbox.
-static bool gather_secrets(struct reader *reader, const struct draft *draft,
-                           struct policy *policy) {
-    SCOPED(table_free) struct table names = {0};
-    SCOPED(table_free) struct table variables = {0};
-    const struct secret **secrets = reader_allocate(
-        reader, size_min(policy->rule_count, reader->secrets.count), sizeof(const struct secret *));
-    if (!secrets)
-        return false;
-    policy->secrets = secrets;
-    for (size_t i = 0; i < policy->rule_count; i++) {
-        const struct secret *named = policy->rules[i].secret;
-        if (!named || table_get(&names, slice_of(named->name)))
-            continue;
-        struct secret *secret = table_get(&reader->secrets, slice_of(named->name));
-        const struct secret *rival = table_get(&variables, slice_of(secret->variable));
-        if (rival)
-            return READ_FAIL(reader, rule_node(draft, i),
-                             "the secrets \"%s\" and \"%s\" both have \"env: %s\", and this policy "
-                             "uses both; give one of them another variable",
-                             rival->name, secret->name, secret->variable);
-        if (!table_put(&names, slice_of(secret->name), secret) ||
-            (secret->variable && !table_put(&variables, slice_of(secret->variable), secret)))
-            return error_no_memory(reader->document.error);
-        secrets[policy->secret_count++] = secret;
-    }
-    return true;
-}
-
-static bool index_rules(struct reader *reader, const struct draft *draft, struct policy *policy) {
-    struct secret_tie tie = {0};
-    if (policy_index(policy, reader->arena, &tie))
+    size_t culprit = SIZE_MAX;
+    if (rule_list_finish(&rules, reader->arena, policy, &culprit, error))
         return true;
-    if (!tie.first)
-        return error_no_memory(reader->document.error);
-    return READ_FAIL(reader, rule_node(draft, (size_t)(tie.second - policy->rules)),
-                     "this rule's secret \"%s\" ties with the secret \"%s\" of the rule at %s: one "
-                     "request could match both; make one rule's host or paths more specific",
-                     tie.second->secret->name, tie.first->secret->name, tie.first->place);
+    for (size_t i = 0; i < count; i++)
+        if (culprit < ends[i])
+            return READ_FAIL(reader, item_node(draft, i), "%s", error->message);
+    return false;
 }
 
 static bool read_policy(struct reader *reader, const struct node *name, const struct node *node,
-                        struct table *policies) {
+                        struct settings *settings) {
     static const struct key keys[] = {
         {"allow", read_later, offsetof(struct draft, allow), EMPTY_IS_ABSENT},
         {"deny", read_later, offsetof(struct draft, deny), EMPTY_IS_ABSENT},
@@ -111,14 +86,13 @@ static bool read_policy(struct reader *reader, const struct node *name, const st
     if (!policy || !read_name(reader, name, &policy->name))
         return false;
     // From here on the settings own it, and free its index whatever happens.
-    if (!table_put(policies, slice_of(policy->name), policy))
+    if (!table_put(&settings->policies, slice_of(policy->name), policy))
         return error_no_memory(reader->document.error);
     reader->key = "a policy";
     if (!read_keys(reader, node, keys, &draft))
         return false;
     policy->connection_limit = draft.connection_limit;
-    return read_rules(reader, &draft, policy) && gather_secrets(reader, &draft, policy) &&
-           index_rules(reader, &draft, policy);
+    return read_rules(reader, &draft, settings, policy);
 }
 
 bool read_policies(struct reader *reader, const struct node *node, void *target) {
@@ -130,7 +104,7 @@ bool read_policies(struct reader *reader, const struct node *node, void *target)
     if (!expect_mapping(reader, node, "NAME"))
         return false;
     for (size_t i = 0; i < node->count; i++)
-        if (!read_policy(reader, node_key(node, i), node_value(node, i), &settings->policies))
+        if (!read_policy(reader, node_key(node, i), node_value(node, i), settings))
             return false;
     return true;
 }

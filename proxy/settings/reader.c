@@ -7,6 +7,11 @@ enum {
     TABLE_LIMIT = 24 // keys in one table
 };
 
+void reader_free(struct reader *reader) {
+    arena_free(&reader->document.arena);
+    table_free(&reader->secrets);
+}
+
 void *reader_allocate(struct reader *reader, size_t count, size_t size) {
     void *memory = arena_allocate(reader->arena, count, size);
     if (!memory)

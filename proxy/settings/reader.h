@@ -15,6 +15,9 @@ struct reader {
     const struct parent *parent; // or NULL, once `upstream` has been read
 };
 
+// Frees the tree and the table.
+void reader_free(struct reader *reader);
+
 // Reads `node` into `target`, whose type is the function's own.
 typedef bool read_function(struct reader *reader, const struct node *node, void *target);
 

@@ -132,7 +132,7 @@ static bool read_paths(struct reader *reader, const struct node *node, void *tar
     return rule->paths != NULL;
 }
 
-static bool refuse_unknown_secret(struct reader *reader, const struct node *node) {
+bool refuse_unknown_secret(struct reader *reader, const struct node *node) {
     struct spelling spelling = {.typed = node->text};
     size_t cursor = 0;
     for (const struct secret *secret; (secret = table_next(&reader->secrets, &cursor));)
@@ -144,13 +144,6 @@ static bool refuse_unknown_secret(struct reader *reader, const struct node *node
                          spelling.nearest);
     return READ_FAIL(reader, node, "unknown secret \"%.*s\"; give a name from under \"secrets\"",
                      SLICE_FORMAT(node_quote(node)));
-}
-
-static bool secret_covers(const struct secret *secret, const struct host_pattern *host) {
-    for (size_t i = 0; i < secret->host_count; i++)
-        if (host_pattern_covers(&secret->hosts[i], host))
-            return true;
-    return false;
 }
 
 static bool read_secret(struct reader *reader, const struct node *node, void *target) {
@@ -173,36 +166,35 @@ static bool read_secret(struct reader *reader, const struct node *node, void *ta
     return true;
 }
 
-// For each key that is a condition on the address.
-static bool check_address_is_seen(struct reader *reader, const struct node *node,
-                                  const struct draft *draft) {
-    for (size_t i = 0; i < draft->rule->host_count; i++)
-        if (parent_resolves_any(reader->parent, &draft->rule->hosts[i]))
-            return READ_FAIL(
-                reader, node,
-                "\"%s\" cannot be enforced, because the parent proxy looks up \"%s\" and "
-                "the gateway never sees the address; under upstream.proxy, set "
-                "\"resolve: gateway\" or add the host to \"except\"",
-                reader->key, node_item(draft->hosts, i)->text.data);
-    return true;
+bool check_address_is_seen(struct reader *reader, const struct node *node,
+                           const struct host_pattern *host, struct slice spelling) {
+    return !parent_resolves_any(reader->parent, host) ||
+           READ_FAIL(reader, node,
+                     "\"%s\" cannot be enforced, because the parent proxy looks up \"%.*s\" and "
+                     "the gateway never sees the address; under upstream.proxy, set "
+                     "\"resolve: gateway\" or add the host to \"except\"",
+                     reader->key, SLICE_FORMAT(spelling));
 }
 
 static bool read_addresses(struct reader *reader, const struct node *node, void *target) {
-    return read_ranges(reader, node, &rule_of(target)->addresses) &&
-           check_address_is_seen(reader, node, target);
+    const struct draft *draft = target;
+    if (!read_ranges(reader, node, &draft->rule->addresses))
+        return false;
+    for (size_t i = 0; i < draft->rule->host_count; i++)
+        if (!check_address_is_seen(reader, node, &draft->rule->hosts[i],
+                                   node_item(draft->hosts, i)->text))
+            return false;
+    return true;
 }
 
-static bool read_why(struct reader *reader, const struct node *node, void *target) {
-    struct rule *rule = rule_of(target);
-    struct slice why = node->text;
-    if (node->kind != NODE_TEXT)
-        return expect_text(reader, node, "a sentence, in quotes if it contains \": \"");
-    while (slice_ends_with(why, SLICE("\n"))) // as a block of text does
-        why.length--;
-    if (why.length == 0)
-        return true;
-    rule->why = reader_copy(reader, why);
-    return rule->why != NULL;
+static bool read_reason(struct reader *reader, const struct node *node, void *target) {
+    return read_why(reader, node, &rule_of(target)->why);
+}
+
+// An allow that names one never comes here.
+static bool refuse_preset(struct reader *reader, const struct node *node, void *target) {
+    (void)target;
+    return READ_FAIL(reader, node, "a preset can only allow; name the hosts to deny");
 }
 
 static bool read_expiry(struct reader *reader, const struct node *node, void *target) {
@@ -212,15 +204,15 @@ static bool read_expiry(struct reader *reader, const struct node *node, void *ta
 
 bool read_rule(struct reader *reader, const struct node *node, struct rule *rule) {
     static const struct key keys[] = {
+        {"preset", refuse_preset, 0, EMPTY_IS_READ},
         {"host", read_hosts, 0, EMPTY_IS_READ},
         {"protocol", read_protocol, 0, EMPTY_IS_ABSENT},
         {"methods", read_methods, 0, EMPTY_IS_READ},
         {"paths", read_paths, 0, EMPTY_IS_READ},
         {"secret", read_secret, 0, EMPTY_IS_READ},
         {"addresses", read_addresses, 0, EMPTY_IS_READ},
-        {"why", read_why, 0, EMPTY_IS_ABSENT},
+        {"why", read_reason, 0, EMPTY_IS_ABSENT},
         {"until", read_expiry, 0, EMPTY_IS_READ},
-        {.name = "preset"},
         {.name = "countries"},
         {.name = "asns"},
         {.name = "git"},

@@ -1,5 +1,6 @@
 // `secrets`. No message here repeats `from` or `env`, where people paste the key itself.
 #include "http/head.h"
+#include "settings/preset.h"
 #include "settings/sections.h"
 #include "task/environment.h"
 
@@ -52,7 +53,6 @@ static bool read_source(struct reader *reader, const struct node *node, void *ta
 }
 
 static bool read_variable(struct reader *reader, const struct node *node, void *target) {
-    struct secret *secret = ((struct draft *)target)->secret;
     if (!is_variable_name(node->text) || is_pasted_key(node))
         return READ_FAIL(
             reader, node,
@@ -61,8 +61,17 @@ static bool read_variable(struct reader *reader, const struct node *node, void *
     // These tell a sandbox how to reach the gateway, or how to run anything at all.
     if (task_environment_reserves(node->text) || http_list_contains(SLICE("PATH,HOME"), node->text))
         return refuse_value(reader, node, "a sandbox needs that variable; choose another name");
-    secret->variable = reader_copy(reader, node->text);
-    return secret->variable != NULL;
+    const char **variable = target;
+    *variable = reader_copy(reader, node->text);
+    return *variable != NULL;
+}
+
+static bool read_variables(struct reader *reader, const struct node *node, void *target) {
+    struct secret *secret = ((struct draft *)target)->secret;
+    secret->variables =
+        READ_LIST(reader, node, read_variable, const char *, &secret->variable_count);
+    secret->variable = secret->variables ? secret->variables[0] : NULL;
+    return secret->variables != NULL;
 }
 
 static bool read_others(struct reader *reader, const struct node *node, void *target) {
@@ -198,13 +207,13 @@ static bool read_places(struct reader *reader, const struct draft *draft) {
     return true;
 }
 
-static bool read_secret(struct reader *reader, const struct node *name, const struct node *node,
-                        struct secret *secret) {
+bool read_secret_definition(struct reader *reader, const struct node *name, const struct node *node,
+                            struct secret *secret) {
     static const struct key keys[] = {
         {"from", read_source, 0, EMPTY_IS_READ},
         {"hosts", read_later, offsetof(struct draft, hosts), EMPTY_IS_READ},
         {"inject", read_later, offsetof(struct draft, inject), EMPTY_IS_ABSENT},
-        {"env", read_variable, 0, EMPTY_IS_ABSENT},
+        {"env", read_variables, 0, EMPTY_IS_ABSENT},
         {"other_credentials", read_others, 0, EMPTY_IS_ABSENT},
         {"cleartext", read_cleartext, 0, EMPTY_IS_ABSENT},
         {.name = "meter"},
@@ -228,16 +237,20 @@ static bool read_secret(struct reader *reader, const struct node *name, const st
             error_no_memory(reader->document.error));
 }
 
+bool allocate_secrets(struct reader *reader, size_t count, struct settings *settings) {
+    settings->secrets =
+        reader_allocate(reader, count + preset_file_count, sizeof *settings->secrets);
+    return settings->secrets != NULL;
+}
+
 bool read_secrets(struct reader *reader, const struct node *node, void *target) {
     struct settings *settings = target;
-    if (!expect_mapping(reader, node, "NAME"))
-        return false;
-    settings->secrets = reader_allocate(reader, node->count, sizeof *settings->secrets);
-    if (!settings->secrets)
+    if (!expect_mapping(reader, node, "NAME") || !allocate_secrets(reader, node->count, settings))
         return false;
     settings->secret_count = node->count;
     for (size_t i = 0; i < node->count; i++)
-        if (!read_secret(reader, node_key(node, i), node_value(node, i), &settings->secrets[i]))
+        if (!read_secret_definition(reader, node_key(node, i), node_value(node, i),
+                                    &settings->secrets[i]))
             return false;
     return true;
 }

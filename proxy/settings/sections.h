@@ -1,8 +1,13 @@
 // Readers of the top-level keys that have keys of their own. Each target is a `struct settings`.
 #pragma once
 
+#include "settings/rule_list.h"
 #include "settings/settings.h"
 #include "settings/values.h"
+
+enum {
+    DEFAULT_CONNECTIONS = 1024 // of one task
+};
 
 read_function read_listen;
 read_function read_upstream;
@@ -10,6 +15,16 @@ read_function read_parent; // after `upstream.hosts`
 read_function read_limits;
 read_function read_secrets;
 read_function read_policies; // after read_upstream and read_secrets
+
+// Makes room for `count` secrets, and after them for the key of each preset.
+MUST_USE bool allocate_secrets(struct reader *reader, size_t count, struct settings *settings);
+
+// Reads one secret, and adds it to the reader's table.
+MUST_USE bool read_secret_definition(struct reader *reader, const struct node *name,
+                                     const struct node *node, struct secret *secret);
+
+// For a name that is not in the reader's table. Returns false.
+bool refuse_unknown_secret(struct reader *reader, const struct node *node);
 
 // Reads "env:NAME" or "file:PATH" into the secret's `source`, `source_name` and `source_place`.
 MUST_USE bool read_secret_source(struct reader *reader, const struct node *node,
@@ -21,6 +36,16 @@ MUST_USE bool read_host_pattern(struct reader *reader, const struct node *node,
 
 // Reads one rule into `rule`, whose effect is set.
 MUST_USE bool read_rule(struct reader *reader, const struct node *node, struct rule *rule);
+
+// Whether an item of `allow` is one for read_preset_rule(), which appends the preset's rules, and
+// adds to the settings any key of the preset's own that they need.
+bool names_preset(const struct node *node);
+MUST_USE bool read_preset_rule(struct reader *reader, const struct node *node,
+                               struct settings *settings, struct rule_list *rules);
+
+// Refuses `node`, a condition on the address, if a parent proxy looks `host` up.
+MUST_USE bool check_address_is_seen(struct reader *reader, const struct node *node,
+                                    const struct host_pattern *host, struct slice spelling);
 
 // Refuses an item of `methods` that is more likely a mistake than a method.
 MUST_USE bool check_method(struct reader *reader, const struct node *node);

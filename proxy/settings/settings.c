@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "settings/copy.h"
 #include "settings/places.h"
+#include "settings/preset_key.h"
 #include "settings/sections.h"
 #include "settings/syntax.h"
 
@@ -106,11 +107,6 @@ static bool read_file(struct document *document, size_t most, struct buffer *tex
     return document_fail(document, start, "cannot read the configuration: %s", strerror(errno));
 }
 
-static void reader_free(struct reader *reader) {
-    arena_free(&reader->document.arena);
-    table_free(&reader->secrets);
-}
-
 // A near miss is read too, and so refused: the default directory could be another gateway's.
 static bool read_one_key(struct reader *reader, const struct node *root,
                          struct settings *settings) {
@@ -196,8 +192,9 @@ bool settings_find_state_dir(const char *file, char state_dir[PATH_MAX], struct 
 bool settings_load_secrets(struct settings *settings, struct error *error) {
     for (size_t i = 0; i < settings->secret_count; i++) {
         struct secret *secret = &settings->secrets[i];
-        if (!secret_load(secret, error))
-            return error_wrap(error, "%s: secret \"%s\"", secret->source_place, secret->name);
+        if (!(secret->preset ? preset_key_load : secret_load)(secret, error))
+            return error_wrap(error, "%s: %s \"%s\"", secret->source_place,
+                              secret->preset ? "preset" : "secret", secret->name);
     }
     struct parent *parent = settings->upstream.proxy;
     return !parent || parent_login_load(&parent->login, error) ||

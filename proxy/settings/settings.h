@@ -36,7 +36,7 @@ struct settings {
         struct parent *proxy; // or NULL
     } upstream;
 
-    struct secret *secrets;
+    struct secret *secrets; // the operator's, and then the keys of presets that policies use
     size_t secret_count;
     struct table policies; // a name to its `struct policy`
 

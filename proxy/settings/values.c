@@ -116,6 +116,19 @@ bool read_name(struct reader *reader, const struct node *node, void *target) {
     return *copy != NULL;
 }
 
+bool read_why(struct reader *reader, const struct node *node, void *target) {
+    struct slice why = node->text;
+    if (node->kind != NODE_TEXT)
+        return expect_text(reader, node, "a sentence, in quotes if it contains \": \"");
+    while (slice_ends_with(why, SLICE("\n"))) // as a block of text does
+        why.length--;
+    if (why.length == 0)
+        return true;
+    const char **copy = target;
+    *copy = reader_copy(reader, why);
+    return *copy != NULL;
+}
+
 static bool read_range(struct reader *reader, const struct node *node, void *target) {
     const char *problem = NULL;
     return expect_text(reader, node, "an address or a range such as 10.0.0.0/24") &&

@@ -10,6 +10,7 @@ read_function read_path;     // const char *: absolute
 read_function read_name;     // const char *: of a secret or a policy
 read_function read_ranges;   // struct address_ranges: at least one
 read_function read_until;    // int64_t: the first moment after a date, or a time itself
+read_function read_why;      // const char *: left alone if the text is empty
 read_function read_later;    // const struct node *: the node, unread
 
 MUST_USE bool read_number(struct reader *reader, const struct node *node, uint32_t most,

@@ -1,0 +1,138 @@
+// An item of `allow` that names a preset, and so stands for several rules.
+#include "settings/preset_key.h"
+#include "settings/sections.h"
+
+struct draft {
+    struct preset_choice choice;
+    const struct node *secret_node, *addresses_node;
+    const struct secret *secret; // that `secret` names
+    bool declines_key;
+    struct rule shared; // conditions for each of the preset's rules
+};
+
+static bool read_preset_name(struct reader *reader, const struct node *node, void *target) {
+    return expect_text(reader, node, "one name, such as npm") &&
+           (preset_choose(node->text, target, reader->document.error) ||
+            READ_FAIL(reader, node, "%s", reader->document.error->message));
+}
+
+static bool read_repositories(struct reader *reader, const struct node *node, void *target) {
+    if (node_item_count(node) == 0)
+        return reader_refuse_empty(reader, node);
+    for (size_t i = 0; i < node_item_count(node); i++) {
+        const struct node *item = node_item(node, i);
+        if (!expect_text(reader, item, "OWNER/REPO"))
+            return false;
+        if (!preset_choose_repository(target, item->text, reader->document.error))
+            return reader_blame(reader, item);
+    }
+    return true;
+}
+
+// The preset's name asks for its own key, where the configuration has no secret of that name.
+static bool read_secret_name(struct reader *reader, const struct node *node, void *target) {
+    struct draft *draft = target;
+    if (!expect_text(reader, node, "the name of one secret, or none"))
+        return false;
+    draft->secret_node = node;
+    draft->secret = table_get(&reader->secrets, node->text);
+    draft->declines_key = !draft->secret && slice_equal(node->text, SLICE("none"));
+    return draft->secret || draft->declines_key ||
+           slice_equal(node->text, slice_of(draft->choice.file->name)) ||
+           refuse_unknown_secret(reader, node);
+}
+
+static bool read_addresses(struct reader *reader, const struct node *node, void *target) {
+    struct draft *draft = target;
+    draft->addresses_node = node;
+    return read_ranges(reader, node, &draft->shared.addresses);
+}
+
+static bool share_conditions(struct reader *reader, const struct draft *draft, struct rule *rule) {
+    rule->addresses = draft->shared.addresses;
+    rule->until_ms = draft->shared.until_ms;
+    reader->key = "addresses";
+    for (size_t i = 0; draft->addresses_node && i < rule->host_count; i++)
+        if (!check_address_is_seen(reader, draft->addresses_node, &rule->hosts[i],
+                                   rule->hosts[i].name))
+            return false;
+    if (draft->shared.why)
+        rule->why = arena_format(reader->arena, "%s: %s", draft->shared.why, rule->why);
+    return rule->why || error_no_memory(reader->document.error);
+}
+
+// Every policy that needs a preset's own key shares one, which is loaded with the other secrets.
+static const struct secret *keep_key(struct reader *reader, const struct node *node,
+                                     const struct secret *key, struct settings *settings) {
+    for (size_t i = 0; i < settings->secret_count; i++)
+        if (settings->secrets[i].preset == key->preset)
+            return &settings->secrets[i];
+    if (!settings->secrets && !allocate_secrets(reader, 0, settings))
+        return NULL;
+    struct secret *kept = &settings->secrets[settings->secret_count++];
+    *kept = *key;
+    kept->source_place = reader_place(reader, node);
+    return kept->source_place ? kept : NULL;
+}
+
+static bool give_key(struct reader *reader, const struct node *node, const struct draft *draft,
+                     const struct secret *key, struct settings *settings, struct rule_list *rules,
+                     size_t first) {
+    if (draft->declines_key) {
+        preset_key_give(rules, first, NULL);
+        return true;
+    }
+    const struct secret *secret =
+        draft->secret ? draft->secret : preset_key_configured(settings, key);
+    secret = secret ? secret : keep_key(reader, node, key, settings);
+    if (!secret)
+        return false;
+    struct key_reach reach = preset_key_give(rules, first, secret);
+    return reach.has_any ||
+           READ_FAIL(
+               reader, draft->secret_node ? draft->secret_node : node,
+               "the preset %s takes its key from the secret \"%s\", which may not go to %.*s; "
+               "add that to the secret's \"hosts\", or give this rule another \"secret\", or "
+               "\"secret: none\"",
+               key->name, secret->name, SLICE_FORMAT(reach.first_miss));
+}
+
+bool names_preset(const struct node *node) {
+    for (size_t i = 0; node->kind == NODE_MAPPING && i < node->count; i++)
+        if (slice_equal(node_key(node, i)->text, SLICE("preset")))
+            return true;
+    return false;
+}
+
+bool read_preset_rule(struct reader *reader, const struct node *node, struct settings *settings,
+                      struct rule_list *rules) {
+    static const struct key keys[] = {
+        {"preset", read_preset_name, offsetof(struct draft, choice), EMPTY_IS_READ},
+        {"repos", read_repositories, offsetof(struct draft, choice), EMPTY_IS_READ},
+        {"secret", read_secret_name, 0, EMPTY_IS_READ},
+        {"addresses", read_addresses, 0, EMPTY_IS_READ},
+        {"why", read_why, offsetof(struct draft, shared.why), EMPTY_IS_ABSENT},
+        {"until", read_until, offsetof(struct draft, shared.until_ms), EMPTY_IS_READ},
+        {0},
+    };
+    struct draft draft = {0};
+    struct secret *key = NULL;
+    size_t first = rule_list_count(rules);
+    reader->key = "a preset's rule";
+    if (!read_keys(reader, node, keys, &draft))
+        return false;
+    draft.choice.reads_everywhere = draft.secret_node
+                                        ? !draft.declines_key
+                                        : preset_key_by_name(settings, draft.choice.file) != NULL;
+    if (!preset_read(&draft.choice, reader->arena, rules, &key, reader->document.error))
+        return false;
+    for (size_t i = first; i < rule_list_count(rules); i++)
+        if (!share_conditions(reader, &draft, rule_list_item(rules, i)))
+            return false;
+    if (key)
+        return give_key(reader, node, &draft, key, settings, rules, first);
+    return !draft.secret_node || draft.declines_key ||
+           READ_FAIL(reader, draft.secret_node,
+                     "the preset %s sends no key; remove \"secret\", or write a rule of your own",
+                     draft.choice.file->name);
+}
