@@ -30,6 +30,8 @@ struct task *admit_find_by_source(const struct client *client) {
 
 static struct task *find_task(struct exchange *exchange) {
     struct client *client = exchange->client;
+    if (client->is_redirected)
+        return client->owner ? task_hold(client->owner) : NULL;
     if (client->mode != CLIENT_PROXY)
         return task_hold(client->task);
     const struct field *login = head_find(&exchange->request, SLICE("Proxy-Authorization"));
@@ -48,6 +50,13 @@ enum step stage_identify_task(struct exchange *exchange) {
 }
 
 static enum step refuse_stranger(struct exchange *exchange) {
+    char source[ADDRESS_TEXT_SIZE];
+    address_format(&exchange->client->endpoint.address, source);
+    if (exchange->client->is_redirected)
+        return exchange_refuse(exchange, REASON_NO_TASK,
+                               "%s was the source of no live task when it connected; `tollhouse "
+                               "task create --source %s` makes one",
+                               source, source);
     if (head_find(&exchange->request, SLICE("Proxy-Authorization")))
         return exchange_fail(exchange, fault_wrong_login);
     if (base_url_applies(exchange))
@@ -58,14 +67,13 @@ static enum step refuse_stranger(struct exchange *exchange) {
         return exchange_refuse(exchange, REASON_NO_TASK,
                                "there is no proxy login, and the balancer gave no sandbox's "
                                "address; use the environment that `tollhouse task create` prints");
-    char source[ADDRESS_TEXT_SIZE];
     return exchange_refuse(exchange, REASON_NO_TASK,
                            "there is no proxy login, and %s is the source of no live task; use the "
                            "environment that `tollhouse task create` prints",
-                           address_format(&exchange->client->endpoint.address, source));
+                           source);
 }
 
-enum step stage_admit(struct exchange *exchange) {
+static enum step admit(struct exchange *exchange) {
     struct client *client = exchange->client;
     struct task *task = exchange->task;
     if (client->cut.reason)
@@ -96,4 +104,14 @@ enum step stage_admit(struct exchange *exchange) {
     exchange->policy = policy;
     head_remove(&exchange->request, SLICE("Proxy-Authorization"));
     return STEP_NEXT;
+}
+
+// Only a request inside a redirected connection can be told why it is refused.
+enum step stage_admit(struct exchange *exchange) {
+    const struct client *client = exchange->client;
+    enum step step = admit(exchange);
+    if (step == STEP_REFUSE && client->is_redirected && !client->cut.reason &&
+        exchange->way == WAY_CONNECT)
+        return exchange_defer_refusal(exchange);
+    return step;
 }

@@ -1,10 +1,11 @@
 #include "gateway/client.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "gateway/exchange.h"
+#include "gateway/admit.h"
+#include "gateway/report.h"
+#include "net/socket.h"
 
 enum {
     POLL_MS = 100, // for what no event announces
@@ -54,8 +55,7 @@ bool client_join(struct client *client, struct task *task, const struct policy *
 void client_join_by_source(struct client *client) {
     struct worker *worker = client->worker;
     struct task *task = registry_find_by_source(worker->registry, &client->endpoint.address);
-    const struct policy *policy =
-        task ? worker_policy_of(worker, task) : NULL;
+    const struct policy *policy = task ? worker_policy_of(worker, task) : NULL;
     client->is_known_by_source = policy && client_join(client, task, policy);
     task_release(task);
 }
@@ -64,6 +64,7 @@ static void destroy(struct client *client) {
     if (!channel_flush(client->channel))
         channel_doom(client->channel); // or a response cut short could pass for whole
     leave_task(client);
+    task_release(client->owner);
     channel_free(client->channel);
     leave_strangers(client);
     list_remove(&client->node);
@@ -154,10 +155,34 @@ static void run(struct job *job) {
         client_close(client);
 }
 
-void client_start(struct worker *worker, int socket, const struct endpoint *endpoint) {
+// False if its task is at its limit.
+static bool find_owner(struct client *client, struct task *adopter) {
+    client->owner = adopter ? task_hold(adopter) : admit_find_by_source(client);
+    client->is_redirected = true;
+    client->via = "transparent";
+    const struct policy *policy =
+        client->owner ? worker_policy_of(client->worker, client->owner) : NULL;
+    return !policy || client_join(client, client->owner, policy);
+}
+
+static void begin(struct client *client, const struct arrival *arrival) {
+    bool has_room = arrival->codec == &codec_entrance || find_owner(client, arrival->task);
+    if (has_room || arrival->codec != &codec_dns) { // an exchange can say why it refuses
+        client_switch(client, arrival->codec);
+        return;
+    }
+    report_connection(client, (struct fault){REASON_RATE_LIMITED,
+                                             "a connection for DNS would pass the policy's "
+                                             "limits.connections; close one, or have it raised"});
+    channel_doom(client->channel);
+    job_wake(&client->job);
+}
+
+void client_start(struct worker *worker, const struct arrival *arrival) {
+    int socket = arrival->socket;
     struct client *client = calloc(1, sizeof *client);
     if (!client) {
-        close(socket);
+        socket_reset(&socket);
         return;
     }
     job_init(&client->job, worker->loop, run);
@@ -167,19 +192,21 @@ void client_start(struct worker *worker, int socket, const struct endpoint *endp
         return;
     }
     client->worker = worker;
-    client->endpoint = *endpoint;
+    client->endpoint = arrival->peer;
     client->is_stranger = true;
     worker->stranger_count++;
     list_append(&worker->strangers, &client->node);
     list_init(&client->exchanges);
     timer_init(&client->timer, &client->job);
     timer_start(&client->timer, client_limits(client)->head_ms);
-    client_switch(client, &codec_entrance);
+    begin(client, arrival);
 }
 
 void client_cut(struct client *client, struct fault fault) {
     if (fault.reason == REASON_TASK_ENDED && !client->cut.reason) {
-        if (channel_has_unsent(client->channel))
+        // What is sent again could reach the next sandbox to have the address.
+        if (channel_has_unsent(client->channel) ||
+            (client->is_redirected && channel_has_unacknowledged(client->channel)))
             channel_abort(client->channel);
         if (client->codec && client->codec->drop_unsent)
             client->codec->drop_unsent(client);

@@ -24,6 +24,7 @@ struct codec {
     // Called when there is news, until it starts closing or gives way. Starts exchanges.
     void (*serve)(struct client *client);
     // The stream of the request that an exchange is being started for. It wakes `job`.
+    // Without this, the codec gives way at once, and the exchange has the bare channel.
     struct stream *(*lend)(struct client *client, struct job *job);
     void (*reclaim)(struct client *client, struct stream *stream);
     // No further request is to be taken.
@@ -34,7 +35,8 @@ struct codec {
     void (*leave)(struct client *client);
 };
 
-extern const struct codec codec_entrance, codec_socks, codec_h1, codec_h2, codec_dns;
+extern const struct codec codec_entrance, codec_redirected, codec_socks, codec_h1, codec_h2,
+    codec_dns;
 
 struct client {
     struct worker *worker;
@@ -52,6 +54,12 @@ struct client {
         struct h2_server *h2;
     };
     const char *via; // for records: how it came in, unless as to an HTTP proxy
+
+    // Whether it came to a listener for redirected TCP or DNS. Then it is `owner`'s for good, by
+    // its socket or its source, or if that is NULL nobody's, even when it cannot count against a
+    // task.
+    bool is_redirected;
+    struct task *owner;
 
     enum client_mode mode;
     struct destination destination;
@@ -77,8 +85,17 @@ struct client {
 static const struct fault fault_task_ended = {REASON_TASK_ENDED,
                                               "the task has ended; only a new task can go on"};
 
-// Takes the socket. The client frees itself when it is done.
-void client_start(struct worker *worker, int socket, const struct endpoint *endpoint);
+// A connection that has just been accepted.
+struct arrival {
+    int socket;
+    struct endpoint peer;
+    const struct codec *codec; // to begin with
+    struct task *task;         // whose socket it came to, or NULL
+};
+
+// Takes the socket. The client frees itself when it is done. One that begins with `codec_dns` has
+// joined its task by then, unless it has none.
+void client_start(struct worker *worker, const struct arrival *arrival);
 
 // Counts the connection against `task` rather than any other, unless that is at its limit.
 bool client_join(struct client *client, struct task *task, const struct policy *policy);

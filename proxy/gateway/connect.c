@@ -5,7 +5,7 @@
 #include "tls/client_hello.h"
 
 enum step stage_accept_connect(struct exchange *exchange) {
-    if (exchange_has_channel(exchange)) // to learn its name
+    if (exchange_has_channel(exchange)) // it was redirected, or accepted to learn its name
         return STEP_NEXT;
     struct head accepted = {.status = 200, .phrase = SLICE("Connection established")};
     stream_send(exchange->client_stream, (struct part){.kind = PART_HEAD, .head = &accepted});
@@ -27,11 +27,14 @@ enum step exchange_await_first_bytes(struct exchange *exchange) {
 
 static enum step compare_names(struct exchange *exchange, const struct client_hello *hello) {
     const struct host *host = &exchange->destination.host;
-    if (hello->has_name && !host_equal(&hello->name, host))
-        return exchange_refuse(exchange, REASON_HOST_MISMATCH,
-                               "the TLS server name is %s but the CONNECT was to %s; the two must "
-                               "agree",
-                               hello->name.text, host->text);
+    bool differs = hello->has_name && !host_equal(&hello->name, host);
+    if (differs && host->is_address && !exchange->verdict.allowed)
+        return exchange_refuse_by_verdict(exchange, NULL);
+    if (differs)
+        return exchange_refuse(
+            exchange, REASON_HOST_MISMATCH,
+            "the TLS server name is %s but the %s was to %s; the two must agree", hello->name.text,
+            exchange->client->is_redirected ? "connection" : "CONNECT", host->text);
     // In a tunnel the client's own hello reaches the upstream, and is all that chooses a site
     // there.
     if (!hello->has_name && exchange->way == WAY_TLS && !host->is_address)
@@ -70,7 +73,8 @@ enum step stage_check_server_name(struct exchange *exchange) {
 static SSL *make_session(const struct exchange *exchange) {
     struct worker *worker = exchange->worker;
     SSL *session = tls_session_for_client(worker->tls, &exchange->destination.host, clock_now_ms());
-    return worker->settings->listen.http2 ? tls_session_offer_h2(session) : session;
+    bool offers_h2 = worker->settings->listen.http2 && exchange->client->task;
+    return offers_h2 ? tls_session_offer_h2(session) : session;
 }
 
 enum step stage_open_tls(struct exchange *exchange) {
@@ -119,6 +123,8 @@ enum step stage_await_request(struct exchange *exchange) {
     struct client *client = exchange->client;
     bool is_late = exchange_is_late(exchange, client_limits(client)->head_ms);
     const struct codec *codec = choose_codec(exchange);
+    if (codec == &codec_h2 && !client->task) // its streams would count against nobody
+        return exchange_refuse_by_verdict(exchange, NULL);
     if (codec) {
         client->mode = exchange->opened_as;
         client->destination = exchange->destination;

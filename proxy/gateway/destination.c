@@ -47,6 +47,14 @@ static void take_name(struct client *client, struct slice authority) {
         client->destination.host = named.host;
 }
 
+static enum step refuse_inner_connect(struct exchange *exchange) {
+    return exchange_refuse(exchange, REASON_BAD_REQUEST, "%s",
+                           exchange->client->is_redirected
+                               ? "this connection was redirected, and no proxy can be reached that "
+                                 "way; remove the client's proxy settings"
+                               : "CONNECT cannot be used inside another CONNECT");
+}
+
 // From the connection if that has one, and otherwise from the request's target.
 static enum step choose_destination(struct exchange *exchange) {
     struct client *client = exchange->client;
@@ -57,9 +65,7 @@ static enum step choose_destination(struct exchange *exchange) {
     if (client->mode != CLIENT_PROXY) {
         exchange->destination = client->destination;
         exchange->uses_tls = client->mode == CLIENT_HTTPS;
-        return is_connect ? exchange_refuse(exchange, REASON_BAD_REQUEST,
-                                            "CONNECT cannot be used inside another CONNECT")
-                          : STEP_NEXT;
+        return is_connect ? refuse_inner_connect(exchange) : STEP_NEXT;
     }
     if (base_url_applies(exchange))
         return parse_base_url(exchange);

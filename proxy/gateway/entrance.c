@@ -24,7 +24,7 @@ static bool has_tls(const struct client *client) {
 }
 
 struct fault entrance_check_tls(const struct client *client) {
-    if (client->mode != CLIENT_PROXY || has_tls(client) ||
+    if (client->mode != CLIENT_PROXY || client->is_redirected || has_tls(client) ||
         !client->worker->settings->listen.tls.required)
         return (struct fault){0};
     return (struct fault){REASON_BAD_REQUEST,

@@ -31,8 +31,10 @@ static const struct stage {
     {stage_check_addresses, WAY_REQUEST | TUNNELS},
     // A CONNECT is accepted as late as it can be: after that, a refusal cannot say why.
     {stage_accept_connect, WAY_OPENING | WAY_TLS},
+    {stage_expect_tls_or_http, WAY_OPENING | WAY_TLS},
     {stage_check_server_name, WAY_OPENING | WAY_TLS},
     {stage_open_tls, WAY_OPENING},
+    {stage_expect_http_in_tls, WAY_OPENING},
     {stage_await_request, WAY_OPENING}, // where an opening is done
     {stage_dial, WAY_REQUEST | TUNNELS},
     {stage_accept_connect, WAY_TCP},
@@ -65,17 +67,27 @@ enum step exchange_blame_upstream(struct exchange *exchange, const char *doing,
                            fault.detail ? fault.detail : "the connection was lost");
 }
 
+enum step exchange_defer_refusal(struct exchange *exchange) {
+    exchange->objection = exchange->fault;
+    exchange->fault = (struct fault){0};
+    return STEP_NEXT;
+}
+
 bool exchange_is_late(struct exchange *exchange, int64_t milliseconds) {
     if (!exchange->timer.running && !exchange->timer.expired)
         timer_start(&exchange->timer, milliseconds);
     return exchange->timer.expired;
 }
 
-void exchange_take_channel(struct exchange *exchange) {
+static void take_channel(struct exchange *exchange, struct job *job) {
     struct client *client = exchange->client;
     client_switch(client, NULL);
-    exchange->client_stream = tunnel_open(&exchange->client_tunnel, client->channel,
-                                          REASON_CLIENT_CLOSED, &exchange->job);
+    exchange->client_stream =
+        tunnel_open(&exchange->client_tunnel, client->channel, REASON_CLIENT_CLOSED, job);
+}
+
+void exchange_take_channel(struct exchange *exchange) {
+    take_channel(exchange, &exchange->job);
 }
 
 static void let_go_of_upstream(struct exchange *exchange, bool ended_well) {
@@ -119,10 +131,10 @@ static enum step advance(struct exchange *exchange) {
 // What ends an admitted exchange at any stage. It is checked before each move, so not a byte
 // passes once a task's end has been acknowledged.
 static enum step check_interruption(struct exchange *exchange) {
-    if (!exchange->policy)
+    if (!exchange->policy && !exchange->objection.reason)
         return STEP_NEXT;
     struct client *client = exchange->client;
-    if (!client->cut.reason && !task_is_live(exchange->task, clock_now_ms()))
+    if (!client->cut.reason && exchange->policy && !task_is_live(exchange->task, clock_now_ms()))
         client_cut(client, fault_task_ended);
     return client->cut.reason ? exchange_fail(exchange, client->cut) : STEP_NEXT;
 }
@@ -185,11 +197,19 @@ static void prepare(struct exchange *exchange, struct client *client, const stru
     record_new_id(exchange->id);
 }
 
+static void borrow_stream(struct exchange *exchange, struct job *job) {
+    struct client *client = exchange->client;
+    if (client->codec->lend)
+        exchange->client_stream = client->codec->lend(client, job);
+    else
+        take_channel(exchange, job);
+}
+
 // Even with no memory for an exchange there is a refusal, and a record.
 static void refuse_without_memory(struct client *client, const struct head *request) {
     struct exchange exchange = {.fault = fault_no_memory, .task = client->task};
     prepare(&exchange, client, request);
-    exchange.client_stream = client->codec->lend(client, &client->job);
+    borrow_stream(&exchange, &client->job);
     report_to_client(&exchange);
     report_to_audit(&exchange);
     let_go_of_client(&exchange);
@@ -209,6 +229,6 @@ void exchange_start(struct client *client, struct arena *arena, const struct hea
     job_init(&exchange->job, client->worker->loop, run);
     timer_init(&exchange->timer, &exchange->job);
     list_append(&client->exchanges, &exchange->node);
-    exchange->client_stream = client->codec->lend(client, &exchange->job);
+    borrow_stream(exchange, &exchange->job);
     job_wake(&exchange->job);
 }

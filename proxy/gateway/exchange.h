@@ -4,6 +4,7 @@
 
 #include "gateway/client.h"
 #include "gateway/replay.h"
+#include "gateway/speech.h"
 #include "http/override.h"
 #include "secret/credentials.h"
 #include "websocket/frames.h"
@@ -55,11 +56,13 @@ struct exchange {
     bool uses_tls;
     struct h1_scan first_head; // in which it looks for a name
     enum naming naming;
+    enum speech speech; // of a redirected client
     struct path path;
     struct question question;
     struct method_override override;
 
     // What was decided:
+    struct fault objection; // in place of a verdict, to a CONNECT that is opened only to say so
     struct verdict verdict;
     struct lookup lookup;
     bool has_looked_up;
@@ -107,6 +110,9 @@ PRINTF_LIKE(3)
 enum step exchange_refuse(struct exchange *exchange, enum reason reason, const char *format, ...);
 // The detail names the destination, then says what went wrong there.
 enum step exchange_blame_upstream(struct exchange *exchange, const char *doing, struct fault fault);
+
+// Turns the fault that has just been set into the `objection`, and returns STEP_NEXT.
+enum step exchange_defer_refusal(struct exchange *exchange);
 
 // Starts the stage's deadline on its first call, and says whether that has passed.
 bool exchange_is_late(struct exchange *exchange, int64_t milliseconds);

@@ -1,16 +1,31 @@
-// Many SOCKS5 clients look a name up themselves and ask for its address. Unless a rule names that
-// address, a name in the first bytes takes its place, and the address is not dialled.
+// A redirected client, and many a SOCKS5 client, has looked a name up itself and asks for its
+// address. Unless a rule names that address, a name in the first bytes takes its place, and the
+// address is not dialled.
 #include "policy/naming.h"
 #include "gateway/stages.h"
 #include "tls/client_hello.h"
 
-enum step stage_seek_name(struct exchange *exchange) {
+bool exchange_is_to_stand_in(const struct exchange *exchange) {
+    const struct host *host = &exchange->destination.host;
+    return exchange->client->is_redirected && host->is_address &&
+           worker_is_stand_in(exchange->worker, &host->address);
+}
+
+// SOCKS5 can refuse at once. A redirected client needs its name even to be told of a refusal.
+static bool wants_name(const struct exchange *exchange) {
+    struct address_ranges private_ranges = exchange->worker->settings->upstream.private_ranges;
     struct question question = {.destination = &exchange->destination,
                                 .method = exchange->request.method,
                                 .now_ms = exchange->started_ms};
-    if (exchange->client->codec == &codec_socks && exchange->destination.host.is_address &&
-        policy_wants_name(exchange->policy, &question,
-                          exchange->worker->settings->upstream.private_ranges))
+    if (!exchange->client->is_redirected)
+        return exchange->client->codec == &codec_socks &&
+               policy_wants_name(exchange->policy, &question, private_ranges);
+    return exchange->objection.reason || exchange_is_to_stand_in(exchange) ||
+           !policy_keeps_address(exchange->policy, &question, private_ranges);
+}
+
+enum step stage_seek_name(struct exchange *exchange) {
+    if (exchange->destination.host.is_address && wants_name(exchange))
         exchange->way = WAY_NAMING;
     return STEP_NEXT;
 }
@@ -57,6 +72,13 @@ static enum step read_host(struct exchange *exchange) {
 }
 
 enum step stage_take_name(struct exchange *exchange) {
+    if (exchange->client->is_redirected) {
+        enum speech speech = exchange_hear(exchange, exchange_has_web_port(exchange));
+        if (speech == SPEECH_UNKNOWN)
+            return STEP_WAIT;
+        if (speech != SPEECH_TLS && speech != SPEECH_HTTP)
+            return settle(exchange, NULL);
+    }
     struct slice received = channel_fill(exchange->client->channel, 1);
     if (received.length == 0)
         return exchange_await_first_bytes(exchange);

@@ -125,11 +125,21 @@ static bool ends_connection(const struct exchange *exchange) {
     bool sent_ahead = exchange->way != WAY_REQUEST && buffer_length(&exchange->client->channel->in);
     return sent_ahead || exchange->client->cut.reason || reason == REASON_BAD_REQUEST ||
            reason == REASON_TASK_ENDED || reason == REASON_RATE_LIMITED ||
-           reason == REASON_OVERLOADED;
+           reason == REASON_OVERLOADED ||
+           (exchange->client->is_redirected && !exchange->client->task);
+}
+
+// A redirected client knows of no proxy, and has no login to give.
+static const struct reason_terms *choose_terms(const struct exchange *exchange) {
+    static const struct reason_terms unknown_source = {"no_task", "denied", 403, "Forbidden",
+                                                       "http_request_denied"};
+    enum reason reason = exchange->fault.reason;
+    return reason == REASON_NO_TASK && exchange->client->is_redirected ? &unknown_source
+                                                                       : reason_terms(reason);
 }
 
 void report_to_client(struct exchange *exchange) {
-    const struct reason_terms *terms = reason_terms(exchange->fault.reason);
+    const struct reason_terms *terms = choose_terms(exchange);
     struct client *client = exchange->client;
     bool has_codec = !exchange_has_channel(exchange);
     // An HTTP/2 client that is told that its request had no effect sends it again by itself.

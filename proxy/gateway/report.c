@@ -70,7 +70,7 @@ void report_connection(const struct client *client, struct fault fault) {
         .via = client->via,
     };
     record_new_id(record.id);
-    describe_task(client->task, &record);
+    describe_task(client->is_redirected ? client->owner : client->task, &record);
     if (client->mode != CLIENT_PROXY) {
         record.method = SLICE("CONNECT");
         record.destination = &client->destination;

@@ -13,6 +13,8 @@ enum step stage_parse_destination(struct exchange *exchange);
 // naming.c: which name does a bare address stand for?
 enum step stage_seek_name(struct exchange *exchange);
 enum step stage_take_name(struct exchange *exchange);
+// Whether a redirected client's destination is an address that only ever stood for a name.
+bool exchange_is_to_stand_in(const struct exchange *exchange);
 
 // verdict.c: what does the policy say of the request?
 enum step stage_judge(struct exchange *exchange);
@@ -36,6 +38,13 @@ enum step stage_open_tls(struct exchange *exchange);
 enum step stage_await_request(struct exchange *exchange);
 // Waits for more of the client's first bytes, unless it has left or is late.
 enum step exchange_await_first_bytes(struct exchange *exchange);
+
+// expect.c: what does a redirected client speak?
+enum step stage_expect_tls_or_http(struct exchange *exchange);
+enum step stage_expect_http_in_tls(struct exchange *exchange);
+// SPEECH_UNKNOWN means to wait: briefly, or if `is_patient` for as long as for any request.
+enum speech exchange_hear(struct exchange *exchange, bool is_patient);
+bool exchange_has_web_port(const struct exchange *exchange);
 
 // route.c: the way to the upstream.
 enum step stage_reuse_link(struct exchange *exchange);

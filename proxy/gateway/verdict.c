@@ -2,15 +2,28 @@
 #include "gateway/stages.h"
 
 enum step exchange_refuse_by_verdict(struct exchange *exchange, const struct address *address) {
+    if (exchange->objection.reason)
+        return exchange_fail(exchange, exchange->objection);
     SCOPED(buffer_free) struct buffer detail = {0};
     judge_explain(&detail, exchange->policy, &exchange->question, &exchange->verdict, address);
     enum reason reason = exchange->verdict.reason ? exchange->verdict.reason : REASON_NOT_ALLOWED;
     return exchange_refuse(exchange, reason, "%.*s", SLICE_FORMAT(buffer_slice(&detail)));
 }
 
-enum step stage_judge(struct exchange *exchange) {
-    static const enum way ways[] = {
-        [PROTOCOL_HTTP] = WAY_OPENING, [PROTOCOL_TLS] = WAY_TLS, [PROTOCOL_TCP] = WAY_TCP};
+// Such an address leads nowhere, so no rule is asked about it.
+static void object_to_stand_in(struct exchange *exchange) {
+    exchange_refuse(exchange, REASON_NOT_ALLOWED,
+                    "%s is a stand-in address that this task was not given, or whose name has been "
+                    "forgotten; look the name up again, and connect by name",
+                    exchange->destination.host.text);
+    exchange_defer_refusal(exchange);
+}
+
+static struct verdict ask(struct exchange *exchange) {
+    if (!exchange->objection.reason && exchange_is_to_stand_in(exchange))
+        object_to_stand_in(exchange);
+    if (exchange->objection.reason)
+        return (struct verdict){.reason = exchange->objection.reason};
     bool is_request = exchange->way == WAY_REQUEST;
     exchange->question = (struct question){
         .destination = &exchange->destination,
@@ -21,9 +34,16 @@ enum step stage_judge(struct exchange *exchange) {
     };
     if (is_request)
         exchange->question.override = method_override_find(&exchange->request, &exchange->override);
-    exchange->verdict = judge(exchange->policy, &exchange->question);
+    return judge(exchange->policy, &exchange->question);
+}
+
+enum step stage_judge(struct exchange *exchange) {
+    static const enum way ways[] = {
+        [PROTOCOL_HTTP] = WAY_OPENING, [PROTOCOL_TLS] = WAY_TLS, [PROTOCOL_TCP] = WAY_TCP};
+    bool is_request = exchange->way == WAY_REQUEST;
+    exchange->verdict = ask(exchange);
     // It has been accepted already, so only the refusal of a request inside it can say why.
-    if (!exchange->verdict.allowed && exchange->naming != NAMING_NONE) {
+    if (!exchange->verdict.allowed && exchange_has_channel(exchange)) {
         exchange->way = WAY_OPENING;
         return STEP_NEXT;
     }

@@ -1,58 +1,16 @@
 #include "gateway/worker.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "gateway/client.h"
-#include "net/socket.h"
 
 enum {
     TICK_MS = 100,
-    ACCEPTS_PER_TURN = 4, // few, so that the other workers get their share
     STRANGER_LIMIT = 4096,
     POOL_LIMIT = 1024,
 };
-
-// Nobody answers for a stranger, so the one that has had longest to name its task makes way.
-static bool drop_oldest_stranger(struct worker *worker) {
-    struct list_node *oldest = list_first(&worker->strangers);
-    if (oldest)
-        client_cut(OWNER_OF(oldest, struct client, node),
-                   (struct fault){REASON_OVERLOADED, "too many connections belong to no task"});
-    return oldest != NULL;
-}
-
-static void pause_accepting(struct worker *worker) {
-    event_del(worker->listening);
-    worker->is_accepting = false;
-}
-
-static void on_connection(evutil_socket_t listener, short what, void *context) {
-    (void)what;
-    struct worker *worker = context;
-    if (audit_health(worker->audit) == AUDIT_FULL) {
-        pause_accepting(worker);
-        return;
-    }
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        struct endpoint peer;
-        int socket = socket_accept(listener, &peer);
-        if (socket < 0) {
-            bool is_short =
-                errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS;
-            // The kernel says so even when nobody is waiting; only the first try knows of one.
-            if (is_short && i == 0 && !pool_close_oldest(&worker->pool) &&
-                !drop_oldest_stranger(worker))
-                pause_accepting(worker);
-            return;
-        }
-        if (worker->stranger_count >= worker->stranger_limit)
-            drop_oldest_stranger(worker);
-        client_start(worker, socket, &peer);
-    }
-}
 
 static void cut_ended_tasks(struct worker *worker) {
     int64_t now_ms = clock_now_ms();
@@ -61,6 +19,7 @@ static void cut_ended_tasks(struct worker *worker) {
         if (client->task && !task_is_live(client->task, now_ms))
             client_cut(client, fault_task_ended);
     }
+    listeners_close_ended(&worker->listeners, now_ms);
     pool_close_ended(&worker->pool, now_ms);
 }
 
@@ -70,14 +29,22 @@ static void tick(struct job *job) {
     if (endings != worker->endings_seen)
         cut_ended_tasks(worker);
     worker->endings_seen = endings;
-    if (!worker->is_accepting)
-        worker->is_accepting = event_add(worker->listening, NULL) == 0;
+    listeners_resume(&worker->listeners);
     timer_start(&worker->tick_timer, TICK_MS);
 }
 
 // Neither strangers nor idle links may take the descriptors that live requests need.
 static size_t quarter_of_descriptors(const struct settings *settings) {
     return (size_t)getdtablesize() / 4 / settings->workers + 1;
+}
+
+// Returns how many.
+static size_t list_own_endpoints(const struct gateway *gateway, struct endpoint *endpoints) {
+    size_t count = gateway->redirects.count;
+    memcpy(endpoints, gateway->redirect_endpoints, count * sizeof *endpoints);
+    if (gateway->listener >= 0)
+        endpoints[count++] = gateway->endpoint;
+    return count;
 }
 
 static bool equip(struct worker *worker, const struct gateway *gateway, struct error *error) {
@@ -96,16 +63,15 @@ static bool equip(struct worker *worker, const struct gateway *gateway, struct e
                                     settings->upstream.resolver_count, error);
     if (!worker->resolver)
         return false;
+    size_t own_count = list_own_endpoints(gateway, worker->own_endpoints);
     worker->dialler = (struct dialler){.tls = worker->tls,
                                        .limits = &settings->limits,
-                                       .listeners = &gateway->endpoint,
-                                       .listener_count = 1,
+                                       .listeners = worker->own_endpoints,
+                                       .listener_count = own_count,
                                        .resolver = worker->resolver,
                                        .parent = settings->upstream.proxy};
     worker->audit = audit_lane_new(gateway->audit);
-    worker->listening = event_new(loop_events(worker->loop), gateway->listener,
-                                  EV_READ | EV_PERSIST, on_connection, worker);
-    return (worker->audit && worker->listening) || error_no_memory(error);
+    return worker->audit ? listeners_open(worker, gateway, error) : error_no_memory(error);
 }
 
 struct worker *worker_new(const struct gateway *gateway, struct error *error) {
@@ -121,6 +87,7 @@ struct worker *worker_new(const struct gateway *gateway, struct error *error) {
     worker->stranger_limit = size_min(STRANGER_LIMIT, quarter_of_descriptors(gateway->settings));
     list_init(&worker->clients);
     list_init(&worker->strangers);
+    listeners_init(&worker->listeners);
     if (!equip(worker, gateway, error)) {
         worker_free(worker);
         return NULL;
@@ -129,8 +96,7 @@ struct worker *worker_new(const struct gateway *gateway, struct error *error) {
 }
 
 void worker_free(struct worker *worker) {
-    if (worker->listening)
-        event_free(worker->listening);
+    listeners_free(&worker->listeners);
     if (worker->resolver)
         resolver_free(worker->resolver);
     if (worker->tls)
@@ -145,6 +111,7 @@ void worker_run(struct worker *worker) {
 
     const struct fault stopped = {REASON_GATEWAY_STOPPED, "the gateway was stopped"};
     timer_stop(&worker->tick_timer);
+    listeners_close(&worker->listeners);
     LIST_EACH(node, &worker->strangers)
         client_cut(OWNER_OF(node, struct client, node), stopped);
     LIST_EACH(node, &worker->clients)

@@ -1,7 +1,7 @@
 // One thread's share of the gateway: a loop, its clients, and everything that they use.
 #pragma once
 
-#include "net/redirect.h"
+#include "gateway/listener.h"
 #include "net/resolver.h"
 #include "settings/settings.h"
 #include "task/registry.h"
@@ -15,11 +15,12 @@ struct gateway {
     struct audit_writer *audit;
     const struct authority *authority;
     const struct identity *identity; // for TLS on the listener, or NULL
-    X509_STORE *roots;
-    int listener; // of the proxy port, or -1 in the private gateway of one command
-    struct redirects redirects;
+    struct roots *roots;
+    int listener;                  // of the proxy port, or -1 in the private gateway of one command
     struct endpoint endpoint;      // of the listener
     struct destination advertised; // the listener, as sandboxes reach it
+    struct redirects redirects;
+    struct endpoint redirect_endpoints[REDIRECTS_MOST]; // of each of those
 };
 
 struct worker {
@@ -32,14 +33,14 @@ struct worker {
     struct tls_context *tls;
     struct resolver *resolver;
     struct dialler dialler;
+    struct endpoint own_endpoints[1 + REDIRECTS_MOST]; // which it never dials
     struct pool pool;
 
     struct list clients;
     struct list strangers; // clients that count against no task yet, oldest first
     size_t stranger_count, stranger_limit;
 
-    struct event *listening;
-    bool is_accepting;
+    struct listeners listeners;
     struct job tick;
     struct timer tick_timer;
     uint64_t endings_seen;
@@ -50,6 +51,10 @@ static inline const struct policy *worker_policy_of(const struct worker *worker,
                                                     const struct task *task) {
     return task->attachment ? task->attachment->policy
                             : settings_policy(worker->settings, task->policy.data);
+}
+
+static inline bool worker_is_stand_in(const struct worker *worker, const struct address *address) {
+    return address_ranges_contain(worker->settings->listen.stand_ins, address);
 }
 
 // `gateway` outlives the worker.

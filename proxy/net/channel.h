@@ -4,6 +4,7 @@
 // calls its owner: it wakes the owner's job when there may be input, room or a failure.
 #pragma once
 
+#include "base/address.h"
 #include "base/buffer.h"
 #include "net/loop.h"
 
@@ -37,7 +38,7 @@ struct channel_type {
     void (*destroy)(struct channel *channel);
 };
 
-// Takes a connected, non-blocking socket, and closes it if there is no memory.
+// Takes a connected, non-blocking socket, and resets it if there is no memory.
 MUST_USE struct channel *channel_from_socket(int socket, struct job *owner);
 // Closes the socket, with a reset if it is doomed. Does nothing with NULL.
 void channel_free(struct channel *channel);
@@ -73,6 +74,10 @@ size_t channel_splice(struct channel *from, struct channel *to);
 
 // Whether any output has yet to leave this machine.
 bool channel_has_unsent(struct channel *channel);
+// Whether any has left, but may yet be sent again.
+bool channel_has_unacknowledged(struct channel *channel);
+// As socket_find_original().
+MUST_USE bool channel_find_original(struct channel *channel, struct endpoint *original);
 
 // Whether output has failed, in any layer.
 bool channel_is_broken(const struct channel *channel);

@@ -4,6 +4,10 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+// These need the C library's definitions to come first.
+#include <linux/netfilter_ipv4.h>
+#include <linux/netfilter_ipv6/ip6_tables.h>
+
 #include "base/file.h"
 
 enum {
@@ -17,25 +21,29 @@ static void set_option(int socket, int level, int name, int value) {
 }
 
 // Accepted sockets inherit these from their listener.
-static int new_socket(sa_family_t family) {
-    int made = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (made < 0)
-        return -1;
-    set_option(made, IPPROTO_TCP, TCP_NODELAY, 1);
+void socket_tune(int socket) {
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     // A stream may be silent for hours, so only probes can tell that its peer has vanished.
-    set_option(made, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(made, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
-    set_option(made, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
+}
+
+static int new_socket(sa_family_t family, int type) {
+    int made = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (made >= 0 && type == SOCK_STREAM)
+        socket_tune(made);
     return made;
 }
 
-int socket_bind(struct endpoint *endpoint, struct error *error) {
+static int bind_socket(struct endpoint *endpoint, int type, struct error *error) {
     struct sockaddr_storage storage;
     struct sockaddr *address = (struct sockaddr *)&storage;
     socklen_t length = endpoint_to_socket(endpoint, &storage);
-    int made = new_socket(storage.ss_family);
+    int made = new_socket(storage.ss_family, type);
     if (made >= 0) {
-        set_option(made, SOL_SOCKET, SO_REUSEADDR, 1);
+        // With UDP, it would let another program share the port.
+        set_option(made, SOL_SOCKET, SO_REUSEADDR, type == SOCK_STREAM);
         if (storage.ss_family == AF_INET6)
             set_option(made, IPPROTO_IPV6, IPV6_V6ONLY, 0);
         if (bind(made, address, length) == 0 && getsockname(made, address, &length) == 0 &&
@@ -46,6 +54,14 @@ int socket_bind(struct endpoint *endpoint, struct error *error) {
     error_set_errno(error, "cannot listen on %s", endpoint_format(endpoint, text));
     file_close(&made);
     return -1;
+}
+
+int socket_bind(struct endpoint *endpoint, struct error *error) {
+    return bind_socket(endpoint, SOCK_STREAM, error);
+}
+
+int socket_bind_udp(struct endpoint *endpoint, struct error *error) {
+    return bind_socket(endpoint, SOCK_DGRAM, error);
 }
 
 bool socket_listen(int socket, struct error *error) {
@@ -67,11 +83,35 @@ int socket_accept(int listener, struct endpoint *peer) {
 int socket_start_connecting(const struct endpoint *endpoint) {
     struct sockaddr_storage storage;
     socklen_t length = endpoint_to_socket(endpoint, &storage);
-    int made = new_socket(storage.ss_family);
+    int made = new_socket(storage.ss_family, SOCK_STREAM);
     if (made >= 0 && connect(made, (struct sockaddr *)&storage, length) != 0 &&
         errno != EINPROGRESS)
         file_close(&made);
     return made;
+}
+
+bool socket_find_original(int socket, struct endpoint *original) {
+    struct sockaddr_storage storage;
+    struct sockaddr *address = (struct sockaddr *)&storage;
+    socklen_t length = sizeof storage;
+    struct endpoint local;
+    if (getsockname(socket, address, &length) != 0 || !endpoint_from_socket(address, &local))
+        return false;
+    length = sizeof storage;
+    // It is the connection's family that counts, since an IPv6 listener may take both.
+    int failure = address_is_v4(&local.address)
+                      ? getsockopt(socket, SOL_IP, SO_ORIGINAL_DST, address, &length)
+                      : getsockopt(socket, SOL_IPV6, IP6T_SO_ORIGINAL_DST, address, &length);
+    // The kernel answers for any connection that it tracks, redirected or not.
+    return !failure && endpoint_from_socket(address, original) &&
+           (original->port != local.port || !address_equal(&original->address, &local.address));
+}
+
+void socket_reset(int *socket) {
+    const struct linger at_once = {.l_onoff = 1};
+    if (*socket >= 0)
+        setsockopt(*socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    file_close(socket);
 }
 
 int socket_take_error(int socket) {

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "net/channel.h"
@@ -133,17 +132,18 @@ static void on_checkup(evutil_socket_t unused, short what, void *context) {
         job_wake(self->channel.owner);
 }
 
-static void close_socket(struct socket_channel *self) {
+static void stop_watching(struct socket_channel *self) {
     event_del(self->armed ? &self->readable : &self->checkup);
     if (self->channel.congested)
         event_del(&self->writable);
     self->channel.congested = false;
-    file_close(&self->socket);
 }
 
 static void destroy(struct channel *channel) {
-    close_socket(socket_of(channel));
-    free(socket_of(channel));
+    struct socket_channel *self = socket_of(channel);
+    stop_watching(self);
+    file_close(&self->socket);
+    free(self);
 }
 
 static const struct channel_type socket_type = {may_read, read_socket, write_socket, destroy};
@@ -151,7 +151,7 @@ static const struct channel_type socket_type = {may_read, read_socket, write_soc
 struct channel *channel_from_socket(int socket, struct job *owner) {
     struct socket_channel *self = calloc(1, sizeof *self);
     if (!self) {
-        close(socket);
+        socket_reset(&socket);
         return NULL;
     }
     self->channel = (struct channel){.type = &socket_type, .owner = owner};
@@ -166,10 +166,8 @@ struct channel *channel_from_socket(int socket, struct job *owner) {
 
 void channel_abort(struct channel *channel) {
     struct socket_channel *self = socket_of(channel);
-    if (self->socket >= 0)
-        setsockopt(self->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                   sizeof(struct linger));
-    close_socket(self);
+    stop_watching(self);
+    socket_reset(&self->socket);
     for (; channel; channel = channel->lower) {
         buffer_free(&channel->out);
         channel_fail(channel, "the gateway reset the connection");
@@ -188,6 +186,15 @@ bool channel_has_unsent(struct channel *channel) {
     while (channel && buffer_length(&channel->out) == 0)
         channel = channel->lower;
     return channel != NULL;
+}
+
+bool channel_has_unacknowledged(struct channel *channel) {
+    int queued = 0;
+    return ioctl(socket_of(channel)->socket, SIOCOUTQ, &queued) == 0 && queued > 0;
+}
+
+bool channel_find_original(struct channel *channel, struct endpoint *original) {
+    return socket_find_original(socket_of(channel)->socket, original);
 }
 
 // Any other error is the connection's own, which the system reports only once.

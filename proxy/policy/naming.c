@@ -25,10 +25,15 @@ static bool server_may_speak_first(const struct policy *policy, const struct que
            destination->port != HTTPS_PORT;
 }
 
-bool policy_wants_name(const struct policy *policy, const struct question *question,
-                       struct address_ranges private_ranges) {
+bool policy_keeps_address(const struct policy *policy, const struct question *question,
+                          struct address_ranges private_ranges) {
     struct search search = {.question = question};
     index_visit(policy, &question->destination->host, NULL, look, &search);
-    return !search.is_named && index_has_name_on(policy, question->destination->port) &&
-           !server_may_speak_first(policy, question, private_ranges);
+    return search.is_named || server_may_speak_first(policy, question, private_ranges);
+}
+
+bool policy_wants_name(const struct policy *policy, const struct question *question,
+                       struct address_ranges private_ranges) {
+    return index_has_name_on(policy, question->destination->port) &&
+           !policy_keeps_address(policy, question, private_ranges);
 }

@@ -3,7 +3,11 @@
 
 #include "policy/judge.h"
 
-// Whether a tunnel to a bare address should take its name from its first bytes: no rule names the
-// address, some name might be allowed on its port, and no server that speaks first is kept waiting.
+// Whether a tunnel to a bare address is about that address, whatever its first bytes say: a rule
+// names it, or it is allowed to a server that may speak first.
+bool policy_keeps_address(const struct policy *policy, const struct question *question,
+                          struct address_ranges private_ranges);
+
+// Whether, if it is not, some name might be allowed on its port.
 bool policy_wants_name(const struct policy *policy, const struct question *question,
                        struct address_ranges private_ranges);

@@ -1,12 +1,82 @@
 // `listen`.
 #include "settings/sections.h"
 
+enum {
+    ADDRESS_BITS = 128,
+    STAND_IN_LEAST_BITS = 8, // that are left to tell names apart
+};
+
+void listen_set_defaults(struct listen_settings *listen) {
+    // 198.18.0.0/15 and 2001:2::/48 are set aside for benchmarks, and lead nowhere on the Internet.
+    static const struct address_range stand_ins[] = {
+        {{{[10] = 0xff, 0xff, 198, 18}}, 96 + 15},
+        {{{0x20, 0x01, 0x00, 0x02}}, 48},
+    };
+    *listen = (struct listen_settings){.proxy = {{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, 3128},
+                                       .stand_ins = {stand_ins, COUNT_OF(stand_ins)},
+                                       .http2 = true};
+}
+
 static bool read_endpoint(struct reader *reader, const struct node *node, void *target) {
     return expect_text(reader, node, "an address and a port, such as 127.0.0.1:3128") &&
            (endpoint_parse(node->text, target) ||
             refuse_value(reader, node,
                          "write an IP address and a port, such as 127.0.0.1:3128, 0.0.0.0:3128 or "
                          "\"[::1]:3128\""));
+}
+
+static bool read_endpoints(struct reader *reader, const struct node *node, void *target) {
+    struct listen_endpoints *endpoints = target;
+    if (node_item_count(node) > LISTEN_ENDPOINTS_MOST)
+        return READ_FAIL(reader, node,
+                         "%s: give at most %d addresses; one such as \"[::]:3129\" stands for all",
+                         reader->key, LISTEN_ENDPOINTS_MOST);
+    endpoints->items = READ_LIST(reader, node, read_endpoint, struct endpoint, &endpoints->count);
+    return endpoints->items != NULL;
+}
+
+// Traffic to these stays in the sandbox, or is no unicast at all.
+static bool is_unroutable(const struct address_range *range) {
+    static const struct address_range ranges[] = {
+        {{{[10] = 0xff, 0xff, 0}}, 96 + 8},
+        {{{[10] = 0xff, 0xff, 127}}, 96 + 8},
+        {{{[10] = 0xff, 0xff, 224}}, 96 + 4},
+        {{{0}}, 120},
+        {{{0xfe, 0x80}}, 10},
+        {{{0xff}}, 8},
+    };
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (address_range_contains(&ranges[i], &range->base) ||
+            address_range_contains(range, &ranges[i].base))
+            return true;
+    return false;
+}
+
+// NULL if nothing is wrong with that one of them.
+static const char *stand_in_problem(const struct address_range *ranges, size_t index) {
+    const struct address_range *range = &ranges[index];
+    for (size_t i = 0; i < index; i++)
+        if (address_is_v4(&ranges[i].base) == address_is_v4(&range->base))
+            return "give at most one range for IPv4 and one for IPv6";
+    if (range->bits > ADDRESS_BITS - STAND_IN_LEAST_BITS)
+        return "each name needs an address of its own; write a range of 256 or more, such as "
+               "198.18.0.0/15";
+    if (is_unroutable(range))
+        return "a sandbox sends nothing out to loopback, link-local or multicast addresses; write "
+               "a range such as 198.18.0.0/15";
+    return NULL;
+}
+
+static bool read_stand_ins(struct reader *reader, const struct node *node, void *target) {
+    const struct address_ranges *ranges = target;
+    if (!read_ranges(reader, node, target))
+        return false;
+    for (size_t i = 0; i < ranges->count; i++) {
+        const char *problem = stand_in_problem(ranges->items, i);
+        if (problem)
+            return refuse_value(reader, node_item(node, i), problem);
+    }
+    return true;
 }
 
 static bool read_advertise(struct reader *reader, const struct node *node, void *target) {
@@ -62,8 +132,10 @@ bool read_listen(struct reader *reader, const struct node *node, void *target) {
         {"balancers", read_balancers, offsetof(struct settings, listen.balancers), EMPTY_IS_ABSENT},
         {"tls", read_tls, offsetof(struct settings, listen.tls), EMPTY_IS_ABSENT},
         {"http2", read_flag, offsetof(struct settings, listen.http2), EMPTY_IS_ABSENT},
-        {.name = "transparent"},
-        {.name = "dns"},
+        {"transparent", read_endpoints, offsetof(struct settings, listen.transparent),
+         EMPTY_IS_ABSENT},
+        {"dns", read_endpoints, offsetof(struct settings, listen.dns), EMPTY_IS_ABSENT},
+        {"stand_in", read_stand_ins, offsetof(struct settings, listen.stand_ins), EMPTY_IS_ABSENT},
         {.name = "admin"},
         {0},
     };

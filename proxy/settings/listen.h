@@ -4,6 +4,15 @@
 #include "base/address.h"
 #include "base/file.h"
 
+enum {
+    LISTEN_ENDPOINTS_MOST = 8 // for one key
+};
+
+struct listen_endpoints {
+    const struct endpoint *items;
+    size_t count;
+};
+
 struct listen_tls {
     struct named_file certificate, key; // without them, the gateway's CA makes a certificate
     bool required;
@@ -14,6 +23,10 @@ struct listen_settings {
     const char *advertise;           // "HOST:PORT" as sandboxes reach the proxy, or NULL
     struct address_ranges balancers; // which begin each connection with a PROXY protocol header
     struct address_ranges stand_ins; // for DNS answers: at most one of each family
+    struct listen_endpoints transparent, dns;
     struct listen_tls tls;
     bool http2; // is offered in opened TLS
 };
+
+// Sets what applies to the keys that a file leaves out.
+void listen_set_defaults(struct listen_settings *listen);
