@@ -4,6 +4,8 @@ import socket
 
 import pytest
 
+from running import runner, user_runner  # noqa: F401
+
 
 class RunningWay:
     """Starts an origin and a gateway that allows it, and makes clients that reach it one way."""

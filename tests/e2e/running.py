@@ -1,6 +1,6 @@
 """`tollhouse run`, as root and as an unprivileged user.
 
-A test file takes its fixtures with `from running import runner, user_runner  # noqa: F401`.
+The fixtures are `runner` and `user_runner`:
 
     def test_it(runner, origins):
         api = origins.https("api.test")
@@ -118,8 +118,9 @@ class Runner:
     def start_outside(self, *command, env=None, **more):
         """By default its standard input and output are pipes, of text."""
         more = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, **more}
-        self._started.append(subprocess.Popen([*self.prefix, *command], **self._settings(env, more)))
-        return self._started[-1]
+        process = subprocess.Popen([*self.prefix, *command], **self._settings(env, more))
+        self._started.append(process)
+        return process
 
     def finish(self):
         try:
@@ -137,7 +138,8 @@ class Runner:
 
     def _write_launcher(self):
         launcher = self.directory / "bin/as-user"
-        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*self.prefix, str(self.binary)])} "$@"\n')
+        words = shlex.join([*self.prefix, str(self.binary)])
+        launcher.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
         launcher.chmod(0o755)
         return launcher
 
