@@ -55,6 +55,13 @@ static bool read_labels(struct task_order *order, json_t *labels, struct error *
     return true;
 }
 
+static bool read_placeholder(const json_t *value, bool *is_fixed, struct error *error) {
+    struct slice kind = slice_of(json_string_value(value));
+    *is_fixed = slice_equal(kind, SLICE("fixed"));
+    return *is_fixed || slice_equal(kind, SLICE("random")) ||
+           error_set(error, "placeholder must be \"random\" or \"fixed\"");
+}
+
 static bool read_member(struct task_order *order, const char *key, json_t *value,
                         struct error *error) {
     struct task_facts *facts = &order->spec.facts;
@@ -66,6 +73,8 @@ static bool read_member(struct task_order *order, const char *key, json_t *value
         return read_ttl(value, &order->spec.ttl_ms, error);
     if (strcmp(key, "sources") == 0)
         return read_sources(order, value, error);
+    if (strcmp(key, "placeholder") == 0)
+        return read_placeholder(value, &order->spec.has_fixed_stem, error);
     if (strcmp(key, "tenant") == 0)
         return read_text(key, value, &facts->tenant, error);
     if (strcmp(key, "labels") == 0)
@@ -74,7 +83,7 @@ static bool read_member(struct task_order *order, const char *key, json_t *value
         return read_text(key, value, &order->ca_bundle, error);
     return error_set(error,
                      "unknown key \"%.100s\"; a task takes: policy id ttl sources tenant labels "
-                     "ca_bundle",
+                     "ca_bundle placeholder",
                      key);
 }
 
@@ -118,7 +127,7 @@ static const char *state_of(const struct task *task) {
 json_t *task_json_describe(const struct task *task) {
     char created[CLOCK_TEXT_SIZE], expires[CLOCK_TEXT_SIZE], ended[CLOCK_TEXT_SIZE];
     // With s*, a member whose value is NULL is left out.
-    return json_pack("{ss ss ss ss* ss ss ss* so so sI}",                        //
+    return json_pack("{ss ss ss ss* ss ss ss* so ss* so sI}",                    //
                      "id", task->id.data,                                        //
                      "policy", task->policy.data,                                //
                      "state", state_of(task),                                    //
@@ -128,6 +137,7 @@ json_t *task_json_describe(const struct task *task) {
                      "ended",
                      task->ended_ms ? clock_format_seconds(task->ended_ms, ended) : NULL, //
                      "sources", describe_sources(task),                                   //
+                     "placeholder", task_has_fixed_stem(task) ? "fixed" : NULL,           //
                      "labels", describe_labels(task),                                     //
                      "connections", (json_int_t)task->connections);
 }

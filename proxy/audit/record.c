@@ -8,7 +8,8 @@
 enum {
     PATH_LIMIT = 8192,
     DETAIL_LIMIT = 2048,
-    TEXT_LIMIT = 512, // every other string
+    DNS_NAME_TEXT_LIMIT = 1024, // in a record that has no path
+    TEXT_LIMIT = 512,           // every other string
     IDS_PER_DRAW = 128,
 };
 
@@ -60,8 +61,10 @@ static void add_number(struct buffer *out, struct slice key, uint64_t number) {
 }
 
 static void add_subject(struct buffer *out, const struct record *record) {
-    static const char *const kinds[] = {
-        [RECORD_REQUEST] = "request", [RECORD_TUNNEL] = "tunnel", [RECORD_EVENT] = "event"};
+    static const char *const kinds[] = {[RECORD_REQUEST] = "request",
+                                        [RECORD_TUNNEL] = "tunnel",
+                                        [RECORD_DNS] = "dns",
+                                        [RECORD_EVENT] = "event"};
     add_word(out, KEY("id"), record->id);
     add_word(out, KEY("kind"), kinds[record->kind]);
     add_word(out, KEY("event"), record->event);
@@ -93,6 +96,14 @@ static void add_request(struct buffer *out, const struct record *record) {
     add_word(out, KEY("protocol"), record->protocol);
 }
 
+static void add_question(struct buffer *out, const struct record *record) {
+    add_long_text(out, KEY("host"), record->name, DNS_NAME_TEXT_LIMIT);
+    add_word(out, KEY("type"), record->type);
+    add_word(out, KEY("rcode"), record->rcode);
+    if (record->dropped)
+        add_number(out, KEY("dropped"), record->dropped);
+}
+
 static void add_decision(struct buffer *out, const struct record *record) {
     const struct reason_terms *terms = reason_terms(record->fault.reason);
     add_word(out, KEY("outcome"), terms->outcome);
@@ -102,12 +113,12 @@ static void add_decision(struct buffer *out, const struct record *record) {
     add_word(out, KEY("config"), record->config);
     add_word(out, KEY("secret"), record->secret);
     add_word(out, KEY("secret_withheld"), record->secret_withheld);
-}
-
-static void add_traffic(struct buffer *out, const struct record *record) {
     char address[ADDRESS_TEXT_SIZE];
     if (record->address)
         add_word(out, KEY("address"), address_format(record->address, address));
+}
+
+static void add_traffic(struct buffer *out, const struct record *record) {
     if (record->status)
         add_number(out, KEY("status"), record->status);
     if (record->grpc_status)
@@ -124,8 +135,10 @@ void record_format(struct buffer *out, const struct record *record) {
     add_word(out, SLICE("{\"time\":"), clock_format_ms(record->time_ms, time));
     add_subject(out, record);
     add_request(out, record);
+    if (record->kind == RECORD_DNS)
+        add_question(out, record);
     add_decision(out, record);
-    if (record->kind != RECORD_EVENT)
+    if (record->kind == RECORD_REQUEST || record->kind == RECORD_TUNNEL)
         add_traffic(out, record);
     buffer_append(out, SLICE("}\n"));
 }

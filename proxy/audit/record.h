@@ -14,6 +14,7 @@ enum {
 enum record_kind {
     RECORD_REQUEST,
     RECORD_TUNNEL,
+    RECORD_DNS,
     RECORD_EVENT,
 };
 
@@ -40,6 +41,11 @@ struct record {
     const unsigned *grpc_status;
     uint64_t bytes_up, bytes_down; // of bodies; written even when 0
     int64_t duration_us;           // likewise
+
+    // A DNS question, with `client`, `protocol` and `address` from above:
+    struct slice name; // written as `host`, though it may be no valid one
+    const char *type, *rcode;
+    uint64_t dropped; // questions that this record only counts
 
     // An event:
     const char *event; // "task_created"

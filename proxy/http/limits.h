@@ -11,6 +11,8 @@ struct limits {
     size_t resets;             // of such streams, in a burst
     size_t control_frames;     // HTTP/2 frames that carry nothing, in a burst
     size_t replay_bytes;       // of a request's body, kept in case it must be sent again
+    size_t names;              // that one task has stand-in addresses for
+    size_t questions;          // of DNS, from one task in a second
     int64_t handshake_ms;      // to finish a TLS handshake, on either side
     int64_t head_ms;           // to finish a head once it has begun, and to begin the first
     int64_t resolve_ms;        // to look a name up
@@ -28,6 +30,8 @@ static const struct limits limits_default = {
     .resets = 500,
     .control_frames = 1000,
     .replay_bytes = 1048576,
+    .names = 8192,
+    .questions = 500,
     .handshake_ms = 10000,
     .head_ms = 10000,
     .resolve_ms = 10000,

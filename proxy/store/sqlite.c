@@ -13,15 +13,18 @@ enum {
 
 // Step N takes a store from format N to format N + 1. A released step never changes.
 static const char *const migrations[] = {
-    "BEGIN IMMEDIATE;"
     "CREATE TABLE key_check (sealed BLOB NOT NULL) STRICT;"
     "CREATE TABLE tasks (id TEXT PRIMARY KEY, policy TEXT NOT NULL, tenant TEXT NOT NULL,"
     "    labels BLOB NOT NULL, sources TEXT NOT NULL, sealed BLOB NOT NULL,"
     "    created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL, ended_ms INTEGER NOT NULL"
     ") STRICT;"
     "CREATE INDEX tasks_by_end ON tasks (ended_ms);"
-    "PRAGMA user_version = 1;"
-    "COMMIT",
+    "PRAGMA user_version = 1",
+
+    "CREATE TABLE names (task TEXT NOT NULL, place INTEGER NOT NULL, sealed BLOB NOT NULL,"
+    "    PRIMARY KEY (task, place)"
+    ") STRICT, WITHOUT ROWID;"
+    "PRAGMA user_version = 2",
 };
 
 #define TASK_COLUMNS "id, policy, tenant, labels, sources, sealed, created_ms, expires_ms, ended_ms"
@@ -38,6 +41,19 @@ static bool fail(const struct store *store, struct error *error) {
 
 static bool execute(struct store *store, const char *sql, struct error *error) {
     return sqlite3_exec(store->database, sql, NULL, NULL, NULL) == SQLITE_OK || fail(store, error);
+}
+
+static bool begin(struct store *store, struct error *error) {
+    return execute(store, "BEGIN IMMEDIATE", error);
+}
+
+// Ends the transaction, and keeps it only if all of it was `written`.
+static bool conclude(struct store *store, bool written, struct error *error) {
+    if (written && execute(store, "COMMIT", error))
+        return true;
+    // This fails harmlessly where SQLite has rolled back by itself.
+    sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    return false;
 }
 
 static void finalize(sqlite3_stmt **statement) {
@@ -102,10 +118,13 @@ static bool migrate(struct store *store, struct error *error) {
     if (!read_format(store, &format, error) ||
         !execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", error))
         return false;
-    for (; format < COUNT_OF(migrations); format++)
-        if (!execute(store, migrations[format], error))
-            return false;
-    return true;
+    if (format == COUNT_OF(migrations))
+        return true;
+    // One transaction for all the steps, so a new store waits for the disk only once.
+    bool written = begin(store, error);
+    for (; written && format < COUNT_OF(migrations); format++)
+        written = execute(store, migrations[format], error);
+    return conclude(store, written, error);
 }
 
 struct store *store_open(const char *state_dir, struct error *error) {
@@ -175,14 +194,22 @@ static bool write_endings(struct store *store, const struct stored_ending *endin
     return true;
 }
 
+static bool delete_names(struct store *store, const struct stored_ending *endings, size_t count,
+                         struct error *error) {
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, "DELETE FROM names WHERE task = ?");
+    for (size_t i = 0; i < count; i++) {
+        if (!bind_text(statement, 1, endings[i].id) || sqlite3_step(statement) != SQLITE_DONE)
+            return fail(store, error);
+        sqlite3_reset(statement);
+    }
+    return true;
+}
+
 bool store_end_tasks(struct store *store, const struct stored_ending *endings, size_t count,
                      struct error *error) {
-    if (execute(store, "BEGIN IMMEDIATE", error) && write_endings(store, endings, count, error) &&
-        execute(store, "COMMIT", error))
-        return true;
-    // This fails harmlessly where SQLite has rolled back by itself.
-    sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
-    return false;
+    bool written = begin(store, error) && write_endings(store, endings, count, error) &&
+                   delete_names(store, endings, count, error);
+    return conclude(store, written, error);
 }
 
 static bool visit_rows(struct store *store, sqlite3_stmt *statement, store_visitor *visit,
@@ -233,4 +260,38 @@ bool store_read_task(struct store *store, struct slice id, store_visitor *visit,
     if (!bind_text(statement, 1, id))
         return fail(store, error);
     return visit_rows(store, statement, visit, context, error);
+}
+
+static bool write_names(struct store *store, const struct stored_name *names, struct error *error) {
+    SCOPED(finalize)
+    sqlite3_stmt *statement = prepare(store, "REPLACE INTO names VALUES (?, ?, ?)");
+    for (const struct stored_name *name = names; name; name = name->next) {
+        if (!bind_text(statement, 1, name->task) ||
+            !bind_number(statement, 2, (int64_t)name->place) ||
+            !bind_bytes(statement, 3, name->sealed) || sqlite3_step(statement) != SQLITE_DONE)
+            return fail(store, error);
+        sqlite3_reset(statement);
+    }
+    return true;
+}
+
+bool store_put_names(struct store *store, const struct stored_name *names, struct error *error) {
+    return conclude(store, begin(store, error) && write_names(store, names, error), error);
+}
+
+bool store_read_names(struct store *store, store_name_visitor *visit, void *context,
+                      struct error *error) {
+    const char *sql = "SELECT task, place, sealed FROM names";
+    SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
+    int step;
+    while ((step = sqlite3_step(statement)) == SQLITE_ROW) {
+        struct stored_name name = {.task = column(statement, 0),
+                                   .place = (size_t)sqlite3_column_int64(statement, 1),
+                                   .sealed = column(statement, 2)};
+        if (sqlite3_errcode(store->database) == SQLITE_NOMEM)
+            return error_no_memory(error);
+        if (!visit(&name, context, error))
+            return false;
+    }
+    return step == SQLITE_DONE || fail(store, error);
 }

@@ -21,6 +21,14 @@ struct stored_ending {
     int64_t ended_ms;
 };
 
+// One place in a task's table of names.
+struct stored_name {
+    struct slice task;
+    size_t place;
+    struct slice sealed;
+    const struct stored_name *next; // in a list to be written
+};
+
 // Opens the store in `state_dir`, or makes it. One of a newer format is refused, and left alone.
 MUST_USE struct store *store_open(const char *state_dir, struct error *error);
 // Does nothing with NULL.
@@ -36,7 +44,7 @@ MUST_USE bool store_set_key_check(struct store *store, struct slice check, struc
 MUST_USE bool store_add_task(struct store *store, const struct stored_task *task, bool *taken,
                              struct error *error);
 
-// Saves all of the endings, or none.
+// Saves all of the endings, or none. A task's names go with its end.
 MUST_USE bool store_end_tasks(struct store *store, const struct stored_ending *endings,
                               size_t count, struct error *error);
 
@@ -50,3 +58,14 @@ MUST_USE bool store_read_tasks(struct store *store, int64_t since_ms, store_visi
 // Visits the task with this ID, if there ever was one.
 MUST_USE bool store_read_task(struct store *store, struct slice id, store_visitor *visit,
                               void *context, struct error *error);
+
+// Saves all of the list, or none. Each name replaces whatever had its place.
+MUST_USE bool store_put_names(struct store *store, const struct stored_name *names,
+                              struct error *error);
+
+// As a store_visitor is.
+typedef bool store_name_visitor(const struct stored_name *name, void *context, struct error *error);
+
+// Visits the names of every task.
+MUST_USE bool store_read_names(struct store *store, store_name_visitor *visit, void *context,
+                               struct error *error);

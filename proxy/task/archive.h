@@ -1,8 +1,8 @@
-// Tasks on their way into and out of the store, where their tokens and stems are sealed.
+// Tasks on their way into and out of the store, where their tokens, stems and names are sealed.
 #pragma once
 
 #include "store/key.h"
-#include "task/task.h"
+#include "task/directory.h"
 
 struct archive {
     struct store *store;
@@ -25,6 +25,12 @@ MUST_USE bool archive_end(struct archive *archive, struct list *tasks, struct er
 // releases them, even after a failure.
 MUST_USE bool archive_load(struct archive *archive, int64_t since_ms, struct list *tasks,
                            struct error *error);
+
+// Saves the names that the store lacks, for every task in the list but those with an attachment.
+MUST_USE bool archive_save_names(struct archive *archive, struct list *tasks, struct error *error);
+// Gives the tasks in the directory their names back.
+MUST_USE bool archive_load_names(struct archive *archive, struct directory *directory,
+                                 struct error *error);
 
 // Gives a new task for the caller to release, or NULL if none ever had this ID.
 MUST_USE bool archive_find(struct archive *archive, struct slice id, struct task **task,

@@ -25,7 +25,8 @@ void directory_free(struct directory *directory) {
 bool directory_add(struct directory *directory, struct task *task) {
     pthread_rwlock_wrlock(&directory->lock);
     bool added = table_put(&directory->by_id, task->id, task) &&
-                 table_put(&directory->by_stem, key_of_stem(slice_of(task->stem)), task);
+                 (task_has_fixed_stem(task) ||
+                  table_put(&directory->by_stem, key_of_stem(slice_of(task->stem)), task));
     for (size_t i = 0; added && !task->ended_ms && i < task->source_count; i++)
         added = table_put(&directory->by_source, key_of(&task->sources[i]), task);
     pthread_rwlock_unlock(&directory->lock);

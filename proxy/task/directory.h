@@ -23,6 +23,7 @@ void directory_remove(struct directory *directory, const struct task *task);
 
 // For any thread. Each returns a reference for the caller to release, or NULL.
 struct task *directory_find_id(struct directory *directory, struct slice id);
-// The task whose stem begins as this one does. The caller compares the whole.
+// The task whose stem begins as this one does. The caller compares the whole. The fixed stem is
+// no task's.
 struct task *directory_find_stem(struct directory *directory, struct slice stem);
 struct task *directory_find_source(struct directory *directory, const struct address *source);

@@ -4,6 +4,7 @@
 #include "task/registry.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -11,15 +12,18 @@
 #include "task/archive.h"
 #include "task/deadlines.h"
 #include "task/directory.h"
+#include "task/names.h"
 
 enum {
     SAVE_RETRY_US = 1000 * 1000,
     RANDOM_ID_SIZE = sizeof "t-" + 16,
+    STRANGER_PACES = 64, // so that any number of unknown sources have a bounded pace together
 };
 
 struct registry {
     struct directory directory;
     _Atomic uint64_t endings;
+    struct pace strangers[STRANGER_PACES];
 
     struct archive archive;
     struct audit_lane *audit;
@@ -28,6 +32,7 @@ struct registry {
     size_t remembered_count;
     struct deadlines deadlines; // of the live
     int64_t retry_us;           // 0 unless the last save failed
+    int64_t names_retry_us;     // likewise, for names
 };
 
 static struct task *task_at(struct list_node *node) {
@@ -92,7 +97,7 @@ static bool load(struct registry *registry, struct error *error) {
     LIST_EACH(node, &tasks)
         loaded = loaded && (adopt(registry, task_at(node)) || error_no_memory(error));
     release_all(&tasks);
-    return loaded;
+    return loaded && archive_load_names(&registry->archive, &registry->directory, error);
 }
 
 struct registry *registry_open(const struct registry_options *options, struct error *error) {
@@ -114,8 +119,19 @@ struct registry *registry_open(const struct registry_options *options, struct er
     return NULL;
 }
 
+static void save_names(struct registry *registry) {
+    struct error error;
+    bool saved = archive_save_names(&registry->archive, &registry->live, &error);
+    if (!saved && !registry->names_retry_us)
+        log_message("a restart would forget the newest stand-in addresses: %s", error.message);
+    if (saved && registry->names_retry_us)
+        log_message("the store works again, and has every stand-in address");
+    registry->names_retry_us = saved ? 0 : clock_steady_us() + SAVE_RETRY_US;
+}
+
 void registry_close(struct registry *registry) {
     struct error error;
+    save_names(registry);
     if (!registry_save(registry, &error)) {
         LIST_EACH(node, &registry->unsaved)
             log_message("the end of task %s was never saved: end it again after the next start",
@@ -136,6 +152,7 @@ static void finish(struct registry *registry, struct task *task, int64_t ended_m
     registry->endings++;
     directory_free_sources(&registry->directory, task);
     deadlines_remove(&registry->deadlines, task);
+    task_forget_names(task);
     move(task, &registry->unsaved);
 }
 
@@ -183,6 +200,8 @@ void registry_expire(struct registry *registry, int64_t now_ms) {
     finish_expired(registry, now_ms);
     if (clock_steady_us() < registry->retry_us || !registry_save(registry, &error))
         return;
+    if (clock_steady_us() >= registry->names_retry_us)
+        save_names(registry);
     LIST_EACH(node, &registry->remembered) {
         if (registry->remembered_count <= REGISTRY_REMEMBER_MOST &&
             task_at(node)->ended_ms > now_ms - REGISTRY_REMEMBER_MS)
@@ -208,7 +227,9 @@ static struct task *make_task(const struct task_spec *spec, int64_t now_ms) {
     if (!task)
         return NULL;
     fill_randomly(task->token, sizeof task->token, SLICE(TOKEN_PREFIX));
-    fill_randomly(task->stem, sizeof task->stem, SLICE(PLACEHOLDER_PREFIX));
+    _Static_assert(sizeof TASK_FIXED_STEM == sizeof task->stem, "it must pass for any other stem");
+    fill_randomly(task->stem, sizeof task->stem,
+                  spec->has_fixed_stem ? SLICE(TASK_FIXED_STEM) : SLICE(PLACEHOLDER_PREFIX));
     task->attachment = spec->attachment;
     task->created_ms = now_ms;
     task->expires_ms = now_ms + spec->ttl_ms;
@@ -334,6 +355,10 @@ struct task *registry_find_by_source(struct registry *registry, const struct add
         return task;
     task_release(task);
     return NULL;
+}
+
+struct pace *registry_stranger_pace(struct registry *registry, const struct address *source) {
+    return &registry->strangers[XXH3_64bits(source->bytes, sizeof source->bytes) % STRANGER_PACES];
 }
 
 uint64_t registry_endings(const struct registry *registry) {

@@ -54,7 +54,8 @@ MUST_USE bool registry_save(struct registry *registry, struct error *error);
 // Waits, as audit_flush() does, until every event so far is in the audit log.
 MUST_USE bool registry_flush_events(struct registry *registry);
 
-// Ends the tasks whose time is up. The changing thread calls it a few times a second.
+// Ends the tasks whose time is up, and saves the others' new names. The changing thread calls it a
+// few times a second.
 void registry_expire(struct registry *registry, int64_t now_ms);
 
 // The oldest task that has not ended and is newer than `previous`, which has not ended either.
@@ -73,6 +74,9 @@ struct task *registry_find_by_login(struct registry *registry, struct slice id, 
 struct task *registry_find_by_stem(struct registry *registry, struct slice stem);
 // The live task that this address belongs to.
 struct task *registry_find_by_source(struct registry *registry, const struct address *source);
+
+// Not a task: the pace of an address that has none, which it may share with other such addresses.
+struct pace *registry_stranger_pace(struct registry *registry, const struct address *source);
 
 // Goes up whenever a task ends, which tells workers to look for its connections.
 uint64_t registry_endings(const struct registry *registry);

@@ -38,6 +38,8 @@ bool task_spec_check(const struct task_spec *spec, struct error *error) {
         return error_set(error, "a tenant is at most %d bytes", TASK_TENANT_MOST);
     if (spec->ttl_ms <= 0 || spec->ttl_ms > (int64_t)TASK_TTL_MOST_DAYS * DAY_MS)
         return error_set(error, "a ttl is more than 0 and at most %dd", TASK_TTL_MOST_DAYS);
+    if (spec->has_fixed_stem && facts->source_count == 0)
+        return error_set(error, "a fixed placeholder identifies no task, so it needs a source");
     return check_sources(facts, error);
 }
 

@@ -20,6 +20,7 @@ enum {
 struct task_spec {
     struct task_facts facts; // an empty ID asks for a random one
     int64_t ttl_ms;
+    bool has_fixed_stem;
     struct attachment *attachment; // or NULL; the caller's again unless the task is made
 };
 

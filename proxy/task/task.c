@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "task/names.h"
+
 // Copies `bytes` and a NUL to `*room`, and moves that past them.
 static struct slice place(char **room, struct slice bytes) {
     struct slice copy = {*room, bytes.length};
@@ -73,6 +75,7 @@ void task_release(struct task *task) {
         return;
     if (task->attachment)
         task->attachment->free(task->attachment);
+    task_free_names(task);
     explicit_bzero(task, sizeof *task);
     free(task);
 }

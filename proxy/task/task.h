@@ -6,6 +6,10 @@
 #include "base/address.h"
 #include "base/list.h"
 #include "http/stand_in.h"
+#include "task/pace.h"
+
+// The stem of every task that asks for fixed placeholders. It is no secret.
+#define TASK_FIXED_STEM PLACEHOLDER_PREFIX "f1ed000000000000000000000000000000000000"
 
 // What a task is for, and whose it is.
 struct task_facts {
@@ -32,12 +36,14 @@ struct task {
     char token[TOKEN_SIZE];
     char stem[PLACEHOLDER_STEM_SIZE];
     struct attachment *attachment; // or NULL
-    uint64_t serial; // no other task in this process has it
+    uint64_t serial;               // no other task in this process has it
 
     _Atomic int64_t expires_ms;
     atomic_bool ended;
     atomic_uint connections;
     atomic_uint references;
+    struct pace questions;         // of DNS
+    _Atomic(struct names *) names; // see task/names.h
 
     // Only for the thread that changes tasks.
     int64_t ended_ms; // 0 until it ends; the same as `expires_ms` if its time ran out
@@ -58,6 +64,10 @@ static inline bool task_is_live(const struct task *task, int64_t now_ms) {
 // Each in constant time.
 bool task_has_token(const struct task *task, struct slice token);
 bool task_has_stem(const struct task *task, struct slice stem);
+
+static inline bool task_has_fixed_stem(const struct task *task) {
+    return task_has_stem(task, SLICE(TASK_FIXED_STEM));
+}
 
 // Counts one more connection, unless the task has `limit` already.
 MUST_USE bool task_add_connection(struct task *task, uint32_t limit);
