@@ -15,3 +15,11 @@ allow:
     paths: [/v1/models, /v1/models/*]
     secret: anthropic
     why: list the models
+  - host: api.anthropic.com:443
+    methods: [GET, HEAD]
+    paths: [/api/hello]
+    why: Claude Code's check that it is online
+  - host: platform.claude.com:443
+    methods: [GET]
+    paths: [/v1/oauth/hello]
+    why: Claude Code's check that it is online

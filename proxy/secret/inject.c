@@ -142,8 +142,23 @@ static bool keep_other_subprotocols(const struct rewrite *rewrite, struct field 
     return true;
 }
 
+// A preset sends its token for some repositories only, while clients send the placeholder for all,
+// and the upstream would refuse even a public one for a login that it does not know.
+static bool is_spare_placeholder(const struct rewrite *rewrite, const struct field *field) {
+    const struct credential_scope *scope = rewrite->scope;
+    for (size_t i = 0; !rewrite->slot && i < scope->secret_count; i++) {
+        const struct secret *secret = scope->secrets[i];
+        if (secret->preset && screen_is_slot_of(secret, field->name, false) &&
+            secret_has_host(secret, scope->destination))
+            return holding_of_field(scope, field->value) != HOLDS_FOREIGN;
+    }
+    return false;
+}
+
 static bool copy_field(const struct rewrite *rewrite, const struct field *field,
                        struct head *outgoing) {
+    if (is_spare_placeholder(rewrite, field))
+        return true;
     if (rewrite->drops_others &&
         (screen_is_cookie(field) || screen_field_is_foreign(rewrite->scope, field)))
         return !screen_is_subprotocols(field) || keep_other_subprotocols(rewrite, *field, outgoing);

@@ -264,7 +264,6 @@ TEST(what_is_not_built_is_never_ignored) {
         "secrets: {s: {from: ^'command:echo hush'}}",
         "secrets: {s: {from: ^'vault:hush'}}",
         "secrets: {s: {^meter: x}}",
-        "policies: {p: {allow: {^preset: npm}}}",
         "policies: {p: {deny: {^countries: x}}}",
         "policies: {p: {deny: {^asns: 1}}}",
         "policies: {p: {allow: {^git: x}}}",
