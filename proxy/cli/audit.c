@@ -48,7 +48,19 @@ static void append_target(struct buffer *text, const struct audit_entry *entry) 
     append_field(text, entry, "", "path");
 }
 
+static void append_question(struct buffer *text, const struct audit_entry *entry) {
+    buffer_append(text, SLICE("DNS"));
+    append_field(text, entry, " ", "type");
+    append_field(text, entry, " ", "host");
+    append_field(text, entry, " is ", "address");
+    append_field(text, entry, " questions dropped: ", "dropped");
+}
+
 static void append_summary(struct buffer *text, const struct audit_entry *entry) {
+    if (slice_equal(audit_entry_text(entry, "kind"), SLICE("dns"))) {
+        append_question(text, entry);
+        return;
+    }
     append_field(text, entry, "", "event");
     append_field(text, entry, " by ", "by");
     append_field(text, entry, "", "method");

@@ -75,9 +75,8 @@ static void set_defaults(struct settings *settings) {
     settings->workers =
         sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
     settings->limits = limits_default;
-    settings->listen.http2 = settings->upstream.http2 = true;
-    bool parsed = endpoint_parse(SLICE("127.0.0.1:3128"), &settings->listen.proxy);
-    assert(parsed);
+    settings->upstream.http2 = true;
+    listen_set_defaults(&settings->listen);
 }
 
 // The file cannot set the limits on its own reading, so the environment does.

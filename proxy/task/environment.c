@@ -88,8 +88,9 @@ static bool set_placeholders(json_t *environment, const struct task *task,
         const struct secret *secret = policy->secrets[i];
         char placeholder[PLACEHOLDER_SIZE];
         secret_placeholder(secret, task->stem, placeholder);
-        if (secret->variable && !set(environment, secret->variable, placeholder))
-            return false;
+        for (size_t k = 0; k < secret->variable_count; k++)
+            if (!set(environment, secret->variables[k], placeholder))
+                return false;
     }
     return true;
 }
