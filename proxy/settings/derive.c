@@ -52,8 +52,8 @@ static bool check_allow(struct slice text, struct error *error) {
         return error_set(error, "it takes one host; repeat --allow for each");
     bool has_slash = slice_split(text, '/', &before, &after);
     bool is_url = slice_ends_with(before, SLICE(":")) && slice_skip(&after, SLICE("/"));
-    bool is_range =
-        before.length && (ascii_is_digit(before.data[0]) || slice_contains(before, ':'));
+    struct address base;
+    bool is_range = address_parse(before, &base) || slice_starts_with(before, SLICE("["));
     if (!is_url && (!has_slash || is_range))
         return true;
     struct slice host = is_url ? slice_until(slice_until(after, '/'), '?') : before;

@@ -133,6 +133,7 @@ TEST(secret_mistakes) {
         {SECRET("env: ^sk-hush"), "variable name"},
         {SECRET("env: ^ghp_hush0123456789abcdef"), "never goes in this file"},
         {SECRET("env: ^1A"), "variable name"},
+        {SECRET("env: [A, ^[B]]"), "variable name"},
         {SECRET("env: ^https_proxy"), "another name"},
         {SECRET("env: ^PIP_CERT"), "another name"},
         {SECRET("cleartext: ^maybe"), "true or false"},
@@ -244,14 +245,39 @@ TEST(what_a_parent_proxy_would_hide_is_not_left_unenforced) {
     ASSERT_MISTAKES(mistakes);
 }
 
+TEST(preset_mistakes) {
+    static const struct mistake mistakes[] = {
+        {ALLOW("preset: ^pypy"), "did you mean \"pypi\""},
+        {ALLOW("preset: ^npm@2"), "the newest is npm@1"},
+        {ALLOW("preset: ^[npm, pypi]"), "one name"},
+        {DENY("preset: ^npm"), "can only allow"},
+        {ALLOW("{preset: npm, ^host: a.test}"), "unknown key"},
+        {ALLOW("{preset: github, ^repo: a/b}"), "did you mean \"repos\""},
+        {ALLOW("{preset: github, repos: ^[]}"), "the list is empty"},
+        {ALLOW("{preset: github, repos: [a/b, ^'a/*']}"), "no wildcard"},
+        {ALLOW("{preset: npm, repos: ^a/b}"), "takes no repository"},
+        {ALLOW("{preset: npm, secret: ^one}"), "sends no key"},
+        {ALLOW("{preset: openai, secret: ^thre}"), "did you mean \"three\""},
+        {ALLOW("{preset: openai, secret: ^one}"), "may not go to api.openai.com"},
+        {"secrets: {azure: {from: 'env:OPENAI_API_KEY', hosts: a.test}}\n"
+         "policies: {p: {allow: [^preset: openai]}}",
+         "the secret \"azure\", which may not go to api.openai.com"},
+        {"secrets: {s: {from: 'env:A', hosts: a.test, env: [A, CODEX_API_KEY]}}\n"
+         "policies: {p: {allow: [preset: npm, preset: openai, ^{host: a.test, secret: s}]}}",
+         "env: CODEX_API_KEY"},
+        {"upstream: {proxy: 'http://p.test'}\n"
+         "policies: {p: {allow: [{preset: npm, addresses: ^10.0.0.0/8}]}}",
+         "looks up \"registry.npmjs.org\""},
+    };
+    ASSERT_MISTAKES(mistakes);
+}
+
 TEST(what_is_not_built_is_never_ignored) {
     static const char *const files[] = {
         "^geoip:",
         "^store: x",
         "^admins: {}",
         "listen: {^admin: x}",
-        "listen: {^dns: x}",
-        "listen: {^transparent: x}",
         "policies: ^directory",
         "policies: {p: {^ask: []}}",
         "policies: {p: {^tests: []}}",
@@ -324,6 +350,7 @@ int main(void) {
         cmocka_unit_test(rule_mistakes),
         cmocka_unit_test(parent_proxy_mistakes),
         cmocka_unit_test(what_a_parent_proxy_would_hide_is_not_left_unenforced),
+        cmocka_unit_test(preset_mistakes),
         cmocka_unit_test(what_is_not_built_is_never_ignored),
         cmocka_unit_test(a_home_that_cannot_be_searched_is_named_as_the_cause),
         cmocka_unit_test(depth_is_limited_with_aliases_expanded),

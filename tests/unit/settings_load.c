@@ -97,6 +97,7 @@ TEST(the_gateways_own_keys_are_read) {
                        "  hosts: {A.test.: 10.0.0.5, b.test: [10.0.0.6, 'fd00::6']}\n"
                        "limits: {head: 1KiB, fields: 2, client_hello: 3kB, streams: 10, resets: 11,"
                        " control_frames: 12, replay: 2KiB, handshake_timeout: 4ms,"
+                       " names: 13, questions: 14,"
                        " head_timeout: 5ms, resolve_timeout: 6ms, connect_timeout: 7ms,"
                        " response_timeout: 8ms, idle_timeout: 9ms, pool_timeout: 1m}\n";
     load(text);
@@ -116,7 +117,7 @@ TEST(the_gateways_own_keys_are_read) {
     assert_endpoint(&(struct endpoint){fixed->addresses[0], 1}, "10.0.0.5:1");
     fixed = table_get(&settings->upstream.hosts, SLICE("b.test"));
     assert_int_equal(fixed->count, 2);
-    const struct limits limits = {1024, 2, 3000, 10, 11, 12, 2048, 4, 5, 6, 7, 8, 9, 60000};
+    const struct limits limits = {1024, 2, 3000, 10, 11, 12, 2048, 13, 14, 4, 5, 6, 7, 8, 9, 60000};
     assert_memory_equal(&settings->limits, &limits, sizeof limits);
 }
 
