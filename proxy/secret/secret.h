@@ -27,7 +27,6 @@ struct secret {
     const char *name;
     const char *const *variables; // of the sandbox, which each receive the placeholder
     size_t variable_count;
-    const char *variable;       // the first of them, or NULL
     struct secret_value *value; // opaque, and NULL until loaded: only injection can read it
 
     enum secret_source source;

@@ -70,7 +70,6 @@ static bool read_variables(struct reader *reader, const struct node *node, void 
     struct secret *secret = ((struct draft *)target)->secret;
     secret->variables =
         READ_LIST(reader, node, read_variable, const char *, &secret->variable_count);
-    secret->variable = secret->variables ? secret->variables[0] : NULL;
     return secret->variables != NULL;
 }
 
