@@ -1,0 +1,42 @@
+"""What a stand-in address is worth to a sandbox whose connections are redirected."""
+
+from harness import assert_fields, assert_refused
+from sandbox_host import dns_on_host, origins_outside, shared_network  # noqa: F401
+
+
+def greet(peer):
+    peer.send(b"hello")
+
+
+def test_raw_tcp_needs_no_new_question_after_a_restart(gateway, network, origins):
+    server = origins.http("db.test", script=greet)
+    task = network.allow(gateway, server.rule(protocol="tcp"))
+    addresses = [network.a.look_up("db.test", version) for version in (4, 6)]
+
+    gateway.restart()
+
+    for address in addresses:
+        with network.a.reach(gateway, server, address=address) as client:
+            assert client.read_to_end() == b"hello"
+    assert len(task.records(2, kind="tunnel", host="db.test", outcome="ok")) == 2
+
+
+def test_a_task_goes_on_working_with_a_full_table(gateway, network, origins, dns):
+    early, late = (origins.http(name, script=greet) for name in ["early.test", "late.test"])
+    api, other = origins.https("api.test"), origins.https("other.test")
+    task = network.allow(gateway, early.rule(protocol="tcp"), late.rule(protocol="tcp"), api.rule(),
+                         limits={"names": 8})
+    kept = network.a.look_up("early.test")
+    for number in range(50):
+        network.a.look_up(f"n{number}.test")
+    assert dns.questions == []
+
+    for server, address in (early, kept), (late, None):
+        with network.a.reach(gateway, server, address=address) as client:
+            assert client.read_to_end() == b"hello"
+        assert len(server.connections) == 1
+    with network.a.reach(gateway, api) as client:
+        assert client.get("/").status == 200
+    with network.a.reach(gateway, other) as client:
+        assert_refused(client.get("/"), "not_allowed", task, other, host="other.test")
+    assert_fields(task.record(kind="dns", host="api.test"), address="198.18.0.1")
