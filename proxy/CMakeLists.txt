@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package IN ITEMS jansson libcares libcrypto libcurl libevent_core libidn2
+foreach(package IN ITEMS jansson libcares libcrypto libevent_core libidn2
                          libmnl libnftnl libnghttp2 libseccomp libssl libxxhash sqlite3 yaml-0.1)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
 endforeach()
@@ -42,7 +42,7 @@ module(settings  ROW 4 USES parent policy secret task PACKAGES yaml-0.1)
 module(gateway   ROW 5 USES dns settings socks upstream task websocket)
 module(admin     ROW 5 USES settings task h1 PACKAGES jansson)
 module(server    ROW 6 USES gateway admin)
-module(cli       ROW 7 USES sandbox server PACKAGES libcurl)
+module(cli       ROW 7 USES sandbox server)
 include(settings/presets.cmake)
 
 add_executable(tollhouse main.c)

@@ -4,12 +4,15 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/file.h"
 
-bool admin_socket_locate(const char *state_dir, const char *name, struct sockaddr_un *address,
-                         int *directory) {
+// A socket's address holds only about a hundred bytes, so a longer path goes by way of a descriptor
+// left in `*directory`, which the caller closes once it is done with the address. Sets errno.
+static bool locate(const char *state_dir, const char *name, struct sockaddr_un *address,
+                   int *directory) {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     size_t room = sizeof address->sun_path;
     if ((size_t)snprintf(address->sun_path, room, "%s/%s", state_dir, name) < room)
@@ -24,7 +27,7 @@ int admin_socket_listen(const char *state_dir, const char *name, int type, struc
     SCOPED(file_close) int directory = -1;
     admin_socket_remove(state_dir, name);
     int listener = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener >= 0 && admin_socket_locate(state_dir, name, &address, &directory) &&
+    if (listener >= 0 && locate(state_dir, name, &address, &directory) &&
         bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
         chmod(address.sun_path, 0600) == 0 && listen(listener, SOMAXCONN) == 0)
         return listener;
@@ -36,6 +39,16 @@ int admin_socket_listen(const char *state_dir, const char *name, int type, struc
 void admin_socket_remove(const char *state_dir, const char *name) {
     struct sockaddr_un address;
     SCOPED(file_close) int directory = -1;
-    if (admin_socket_locate(state_dir, name, &address, &directory))
+    if (locate(state_dir, name, &address, &directory))
         unlink(address.sun_path);
+}
+
+int admin_socket_connect(const char *state_dir, const char *name, int type) {
+    struct sockaddr_un address;
+    SCOPED(file_close) int directory = -1;
+    int connection = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    if (connection >= 0 && (!locate(state_dir, name, &address, &directory) ||
+                            connect(connection, (struct sockaddr *)&address, sizeof address) != 0))
+        file_close(&connection);
+    return connection;
 }

@@ -1,8 +1,6 @@
 // The sockets in the state directory, from both sides.
 #pragma once
 
-#include <sys/un.h>
-
 #include "base/error.h"
 
 #define ADMIN_SOCKET_NAME "admin.sock"
@@ -13,7 +11,5 @@ MUST_USE int admin_socket_listen(const char *state_dir, const char *name, int ty
                                  struct error *error);
 void admin_socket_remove(const char *state_dir, const char *name);
 
-// A socket's address holds only about a hundred bytes, so a longer path goes by way of a descriptor
-// left in `*directory`, which the caller closes once it is done with the address. Sets errno.
-MUST_USE bool admin_socket_locate(const char *state_dir, const char *name,
-                                  struct sockaddr_un *address, int *directory);
+// Returns a blocking socket, or -1 and errno.
+MUST_USE int admin_socket_connect(const char *state_dir, const char *name, int type);

@@ -1,12 +1,14 @@
 #include "cli/api.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "admin/socket.h"
 #include "base/encoding.h"
 #include "base/file.h"
+#include "h1/write.h"
 
 enum {
     ANSWER_WAIT_SECONDS = 60,
@@ -15,9 +17,8 @@ enum {
 
 struct transfer {
     const char *state_dir;
-    struct sockaddr_un address;
     const char *method, *target, *body;
-    long status;
+    unsigned status;
     struct buffer answer;
 };
 
@@ -36,26 +37,6 @@ void api_pass_option(struct buffer *target, const struct invocation *invocation,
     }
 }
 
-static size_t collect(const char *bytes, size_t size, size_t count, void *context) {
-    struct buffer *answer = context;
-    buffer_append(answer, (struct slice){bytes, size * count});
-    return answer->failed || buffer_length(answer) > ANSWER_MOST ? 0 : size * count;
-}
-
-static bool configure(CURL *curl, struct transfer *transfer, struct curl_slist *fields) {
-    // The target is set apart from the URL, in which "." and ".." would not survive.
-    return !curl_easy_setopt(curl, CURLOPT_URL, "http://localhost/") &&
-           !curl_easy_setopt(curl, CURLOPT_REQUEST_TARGET, transfer->target) &&
-           !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, transfer->method) &&
-           !curl_easy_setopt(curl, CURLOPT_PROXY, "") && // whatever the environment says
-           !curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, transfer->address.sun_path) &&
-           !curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect) &&
-           !curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer->answer) &&
-           !curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)ANSWER_WAIT_SECONDS) &&
-           (!transfer->body || (!curl_easy_setopt(curl, CURLOPT_POSTFIELDS, transfer->body) &&
-                                !curl_easy_setopt(curl, CURLOPT_HTTPHEADER, fields)));
-}
-
 // Says why the socket is out of reach, from errno.
 static bool explain_absence(const char *state_dir, struct error *error) {
     if (errno != ENOENT && errno != ECONNREFUSED)
@@ -66,27 +47,69 @@ static bool explain_absence(const char *state_dir, struct error *error) {
                      state_dir);
 }
 
+// One request to a connection needs no loop, and libcurl would add a third to the start of `run`.
+static bool send_request(int socket, const struct transfer *transfer) {
+    struct slice body = slice_of(transfer->body);
+    struct field type = {.name = SLICE("Content-Type"), .value = SLICE("application/json")};
+    struct head head = {.method = slice_of(transfer->method),
+                        .authority = SLICE("localhost"),
+                        .target = slice_of(transfer->target),
+                        .has_length = body.length > 0,
+                        .length = body.length,
+                        .fields = &type,
+                        .field_count = body.length > 0};
+    SCOPED(buffer_free) struct buffer request = {0};
+    h1_write_request(&request, &head, H1_SIZED, H1_SAY_CLOSE);
+    buffer_append(&request, body);
+    while (!request.failed && buffer_length(&request)) {
+        struct slice rest = buffer_slice(&request);
+        ssize_t count = TEMP_FAILURE_RETRY(send(socket, rest.data, rest.length, MSG_NOSIGNAL));
+        if (count < 0)
+            return errno == EPIPE; // it may have refused a large one early
+        buffer_consume(&request, (size_t)count);
+    }
+    return !request.failed;
+}
+
+static bool receive_all(int socket, struct buffer *answer) {
+    for (;;) {
+        char *room = buffer_reserve(answer, BUFFER_PAYLOAD);
+        if (!room || buffer_length(answer) > ANSWER_MOST) {
+            errno = ENOMEM;
+            return false;
+        }
+        ssize_t count = TEMP_FAILURE_RETRY(recv(socket, room, BUFFER_PAYLOAD, 0));
+        if (count <= 0)
+            return count == 0 || errno == ECONNRESET;
+        buffer_commit(answer, (size_t)count);
+    }
+}
+
+// Leaves the body alone in `answer`.
+static bool take_head(struct transfer *transfer) {
+    SCOPED(arena_free) struct arena arena = {0};
+    struct h1_scan scan = {0};
+    struct h1_message message;
+    if (!h1_scan(&scan, H1_RESPONSE, buffer_slice(&transfer->answer), &limits_default))
+        return false;
+    h1_parse(&scan, H1_RESPONSE, buffer_slice(&transfer->answer), &arena, &message);
+    buffer_consume(&transfer->answer, scan.length);
+    transfer->status = message.head.status;
+    return !message.fault.reason && message.head.length == buffer_length(&transfer->answer);
+}
+
 static bool perform(struct transfer *transfer, struct error *error) {
-    SCOPED(file_close) int directory = -1;
-    if (!admin_socket_locate(transfer->state_dir, ADMIN_SOCKET_NAME, &transfer->address,
-                             &directory))
+    const struct timeval patience = {.tv_sec = ANSWER_WAIT_SECONDS};
+    SCOPED(file_close)
+    int socket = admin_socket_connect(transfer->state_dir, ADMIN_SOCKET_NAME, SOCK_STREAM);
+    if (socket < 0)
         return explain_absence(transfer->state_dir, error);
-    CURL *curl = curl_easy_init();
-    struct curl_slist *fields = curl_slist_append(NULL, "Content-Type: application/json");
-    CURLcode code = curl && fields && configure(curl, transfer, fields) ? curl_easy_perform(curl)
-                                                                        : CURLE_OUT_OF_MEMORY;
-    if (code == CURLE_OK)
-        code = curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->status);
-    long cause = 0;
-    if (code == CURLE_COULDNT_CONNECT)
-        curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &cause);
-    curl_easy_cleanup(curl);
-    curl_slist_free_all(fields);
-    errno = (int)cause;
-    if (cause)
-        return explain_absence(transfer->state_dir, error);
-    return code == CURLE_OK ||
-           error_set(error, "no answer from the gateway: %s", curl_easy_strerror(code));
+    if (setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
+        setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) != 0 ||
+        !send_request(socket, transfer) || !receive_all(socket, &transfer->answer))
+        return errno == EAGAIN ? error_set(error, "no answer from the gateway within a minute")
+                               : error_set_errno(error, "no answer from the gateway");
+    return take_head(transfer) || error_set(error, "no whole answer from the gateway");
 }
 
 static enum status interpret(const struct invocation *invocation, const struct transfer *transfer,
@@ -99,7 +122,7 @@ static enum status interpret(const struct invocation *invocation, const struct t
         return STATUS_OK;
     }
     if (!detail)
-        return command_fail("the gateway could not take the request (HTTP %ld)", transfer->status);
+        return command_fail("the gateway could not take the request (HTTP %u)", transfer->status);
     return transfer->status == 400 ? command_misused(invocation, "%s", detail)
                                    : command_fail("%s", detail);
 }

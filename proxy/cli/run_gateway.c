@@ -13,14 +13,9 @@
 
 // Leaves `socket` at -1 if none is running.
 static bool join(struct run_gateway *gateway, const char *state_dir, struct error *error) {
-    struct sockaddr_un address;
-    SCOPED(file_close) int directory = -1;
-    gateway->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (gateway->socket >= 0 &&
-        admin_socket_locate(state_dir, RUN_SOCKET_NAME, &address, &directory) &&
-        connect(gateway->socket, (struct sockaddr *)&address, sizeof address) == 0)
+    gateway->socket = admin_socket_connect(state_dir, RUN_SOCKET_NAME, SOCK_SEQPACKET);
+    if (gateway->socket >= 0)
         return true;
-    file_close(&gateway->socket);
     if (errno == EACCES)
         return error_set(error,
                          "the state directory %s is another user's: run as the gateway's user, or "
