@@ -18,7 +18,7 @@ struct responder {
     struct drops drops;
 };
 
-// A query, and then the reply to it, which goes between the same two addresses.
+// A query, with the two addresses that its reply goes between.
 struct datagram {
     struct msghdr header;
     struct iovec payload;
@@ -59,8 +59,9 @@ static void send_reply(int socket, struct datagram *datagram, struct dns_reply *
     struct cmsghdr *control = CMSG_FIRSTHDR(&datagram->header);
     if (control)
         choose_source(control);
-    datagram->payload = (struct iovec){reply->bytes, reply->length};
-    (void)sendmsg(socket, &datagram->header, 0);
+    struct msghdr header = datagram->header;
+    header.msg_iov = &(struct iovec){reply->bytes, reply->length};
+    (void)sendmsg(socket, &header, 0);
 }
 
 static void serve(struct responder *responder, int socket, struct datagram *datagram,
