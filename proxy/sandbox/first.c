@@ -73,6 +73,7 @@ static bool confine_files(const struct inheritance *inheritance, struct error *e
 }
 
 static bool await_order(int line, struct order *order, struct error *error) {
+    memo_send(line, MEMO_CONFINED, 0);
     struct memo memo;
     for (receive(line, &memo); memo.kind != MEMO_START; receive(line, &memo))
         buffer_append(memo.kind == MEMO_BUNDLE ? &order->bundle : &order->variables,

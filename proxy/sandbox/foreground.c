@@ -23,8 +23,9 @@ static bool beside_script(void) {
 }
 
 struct foreground foreground_open(void) {
+    bool alone = getsid(0) == getpid() || (!in_pipeline() && !beside_script());
     return (struct foreground){.terminal = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC),
-                               .wanted = !in_pipeline() && !beside_script()};
+                               .wanted = alone};
 }
 
 static bool is_with(const struct foreground *foreground, pid_t group) {

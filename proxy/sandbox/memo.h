@@ -20,13 +20,14 @@ enum memo_kind {
     MEMO_ORPHANED, // no shell is left that could continue the job
 
     // To the caller:
-    MEMO_FAILED,  // text: why
-    MEMO_SOCKET,  // value: the redirect_kind of the descriptor
-    MEMO_READY,   // there are no more sockets
-    MEMO_LOCKED,  // the sender is confined, and now becomes the command
-    MEMO_TYPED,   // value: a signal that the terminal sent to the command's process group
-    MEMO_STOPPED, // value: the signal that stopped the command
-    MEMO_ENDED,   // value: the command's status
+    MEMO_FAILED,   // text: why
+    MEMO_SOCKET,   // value: the redirect_kind of the descriptor
+    MEMO_READY,    // there are no more sockets
+    MEMO_CONFINED, // the files are confined, and the order is awaited
+    MEMO_LOCKED,   // the sender is confined, and now becomes the command
+    MEMO_TYPED,    // value: a signal that the terminal sent to the command's process group
+    MEMO_STOPPED,  // value: the signal that stopped the command
+    MEMO_ENDED,    // value: the command's status
 };
 
 enum {

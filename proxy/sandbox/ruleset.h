@@ -19,6 +19,6 @@ enum {
     RULESET_TCP_PORT = 4 // assigned to no service, and never chosen by the kernel
 };
 
-// Leaves a close-on-exec socket open for the life of the process: closing it sooner would wait for
-// the kernel's next RCU grace period.
+// Leaves a close-on-exec socket open for the life of the process: closing one just after a change
+// can wait for the kernel to finish tidying up.
 MUST_USE bool ruleset_install(bool ipv6, struct error *error);

@@ -148,9 +148,11 @@ static bool send_order(const struct job *job, char *const *environment, struct s
 bool sandbox_start(struct sandbox *sandbox, char *const *environment, struct slice bundle,
                    struct error *error) {
     struct job *job = &sandbox->job;
-    if (!job_take_signals(job, error) || !send_order(job, environment, bundle, error))
-        return false;
     struct memo memo;
+    // MEMO_CONFINED comes first, so that Ctrl-C still works while a dead file server holds that up.
+    if (!receive(sandbox, &memo, error) || !job_take_signals(job, error) ||
+        !send_order(job, environment, bundle, error))
+        return false;
     do {
         if (!receive(sandbox, &memo, error))
             return false;

@@ -46,7 +46,8 @@ def test_it_dies_by_the_commands_signal(user_runner, number):
 
 def test_a_crash_leaves_no_core_of_run(runner):
     words = runner.words("sh", "-c", "ulimit -c 0; kill -ABRT $$")
-    process = runner.start_outside("sh", "-c", 'ulimit -Sc "$(ulimit -Hc)"; exec "$@"', "-", *words)
+    process = runner.start_outside("sh", "-c", 'ulimit -Sc "$(ulimit -Hc)"; exec "$@"', "-", *words,
+                                   env={"ASAN_OPTIONS": "disable_coredump=0"})
 
     ending = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
 

@@ -170,6 +170,22 @@ def test_in_a_pipeline_ctrl_c_reaches_the_commands_children(terminal):
     terminal.expect("status 130")
 
 
+def test_a_script_keeps_the_terminal_from_a_run_in_its_background(terminal):
+    command = "sh -c 'echo ready; exec sleep 999'"
+    terminal.start("sh", "-c", f'{terminal.run} {command} & read a; read b; echo "<$b>"; kill $!')
+    terminal.expect("ready")
+
+    terminal.enter("one\ntwo", "<two>")
+
+
+def test_the_sessions_leader_gives_the_terminal_though_its_output_is_a_pipe(terminal):
+    os.mkfifo(terminal.runner.work / "pipe")
+
+    terminal.start("sh", "-c", f"exec {terminal.program} 1<>pipe")
+
+    terminal.expect("<ready True>")
+
+
 def test_ctrl_z_does_nothing_where_no_shell_could_go_on(terminal):
     process = terminal.start(*shlex.split(terminal.program))
     terminal.expect("<ready True>")
