@@ -3,8 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
 #include "sandbox/files_bind.h"
+
+#define TERMINAL_MAKER "/dev/pts/ptmx"
 
 static bool controls_kernel(const char *type) {
     static const char *const types[] = {
@@ -35,6 +38,9 @@ static bool open_device(const char *source, const char *target, struct error *er
 static bool close_devices(const struct path_set *exposed, struct error *error) {
     static const char *const harmless[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                            "/dev/urandom", "/dev/tty",  "/dev/pts"};
+    // The root of a user namespace is an ordinary user to the machine's devices.
+    if (access(TERMINAL_MAKER, R_OK | W_OK) != 0 && errno == EACCES)
+        return true;
     if (!bind_set_flags("/", MOUNT_ATTR_NODEV, 0, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(harmless); i++)
@@ -45,7 +51,7 @@ static bool close_devices(const struct path_set *exposed, struct error *error) {
             return false;
     }
     // /dev/ptmx looks for pts beside itself, and as a mount of its own it would find nothing.
-    return open_device("/dev/pts/ptmx", "/dev/ptmx", error);
+    return open_device(TERMINAL_MAKER, "/dev/ptmx", error);
 }
 
 bool kernel_close_files(const struct layout *layout, struct error *error) {

@@ -35,11 +35,12 @@ static const char *path_in(char *line) {
 }
 
 static bool add_listed(struct path_set *paths, int survey, struct error *error) {
-    SCOPED(file_close) int copy = fcntl(survey, F_DUPFD_CLOEXEC, 0);
+    int copy = fcntl(survey, F_DUPFD_CLOEXEC, 0);
     FILE *table = copy < 0 ? NULL : fdopen(copy, "r");
-    if (!table)
+    if (!table) {
+        file_close(&copy);
         return error_set_errno(error, "cannot read %s", socket_table);
-    copy = -1;
+    }
     bool ok = true;
     for (char line[LINE_LIMIT]; ok && fgets(line, sizeof line, table);) {
         const char *path = path_in(line);

@@ -1,0 +1,121 @@
+"""The Unix sockets that the command of `tollhouse run` can reach."""
+
+import contextlib
+import ctypes
+import os
+import select
+import socket
+
+import pytest
+
+from confining import WITHOUT_LANDLOCK, Inside, put, with_mounts
+
+LANDLOCK_ABI = ctypes.CDLL(None).syscall(444, None, ctypes.c_long(0), 1)
+REFUSED = "EACCES", "ECONNREFUSED", "ENOENT", "EROFS"
+
+either_kernel = pytest.mark.parametrize("kernel", [[], WITHOUT_LANDLOCK],
+                                        ids=["kernel", "without-landlock"])
+
+
+@pytest.fixture
+def listen():
+    """Makes sockets outside, which anyone may use."""
+    with contextlib.ExitStack() as stack:
+        def make(path, kind=socket.SOCK_STREAM):
+            server = stack.enter_context(socket.socket(socket.AF_UNIX, kind))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            server.bind(str(path))
+            path.chmod(0o777)
+            if kind == socket.SOCK_STREAM:
+                server.listen()
+            return server
+        yield make
+
+
+def was_reached(*servers):
+    return bool(select.select(servers, [], [], 0)[0])
+
+
+@either_kernel
+def test_the_hosts_sockets_are_out_of_reach(runner, listen, kernel):
+    servers = [listen(runner.work / "an agent"), listen(runner.work / "log", socket.SOCK_DGRAM),
+               listen(runner.work / "ssh/draft")]
+    (runner.work / "ssh/draft").rename(runner.work / "ssh/control")
+    (runner.home / "again").mkdir()
+    inside = Inside(runner, before=[*with_mounts(f"mount --bind . {runner.home}/again"), *kernel])
+
+    for path in "an agent", "ssh/control", f"{runner.home}/again/an agent":
+        assert inside(f"connect('{path}')") in REFUSED
+    assert inside("socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'x', 'log')") in REFUSED
+    assert inside("os.rename('ssh', 'moved')") == "EBUSY"
+    assert not was_reached(*servers)
+
+
+@either_kernel
+def test_an_abstract_socket_is_out_of_reach(runner, kernel):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"\0{runner.work}")
+        server.listen()
+
+        assert Inside(runner, before=kernel)(f"connect('\\0{runner.work}')") == "ECONNREFUSED"
+        assert not was_reached(server)
+
+
+@either_kernel
+def test_the_commands_own_sockets_work(runner, kernel):
+    inside = Inside(runner, before=kernel)
+
+    for path in "own", "/run/lock/own", f"/run/user/{runner.uid}/own":
+        assert inside(f"(server := socket.socket(socket.AF_UNIX)).bind('{path}') or "
+                      f"server.listen() or connect('{path}')") == "ok"
+
+
+@either_kernel
+def test_only_an_exposed_socket_is_reached(runner, listen, kernel):
+    passed, other = listen(runner.home / ".gnupg/agent"), listen(runner.home / ".gnupg/other")
+    within = listen(runner.work / "database/socket")
+    inside = Inside(runner, runner.home / ".gnupg/agent", "./database", before=kernel)
+
+    assert inside(f"connect('{runner.home}/.gnupg/agent')") == "ok"
+    assert inside("connect('database/socket')") == "ok"
+    assert inside(f"connect('{runner.home}/.gnupg/other')") in REFUSED
+    assert was_reached(passed) and was_reached(within) and not was_reached(other)
+
+
+@either_kernel
+def test_the_admin_socket_cannot_be_exposed(runner, kernel):
+    runner.serve()
+    admin = runner.gateway.state_dir / "admin.sock"
+
+    assert admin.is_socket()
+    assert Inside(runner, admin, runner.directory, before=kernel)(f"connect('{admin}')") in REFUSED
+
+
+@either_kernel
+def test_run_is_private_but_for_what_is_passed_in(runner, listen, kernel):
+    run = runner.directory / "run"
+    bus, engine = listen(run / "bus/socket"), listen(run / "engine/socket")
+    (run / "engine.sock").symlink_to("engine/socket")
+    put(run / "project/file", "plain")
+    beside = listen(run / "project/socket")
+    mounts = with_mounts(f"mount --bind {run} /run; cd /run/project")
+    inside = Inside(runner, "/run/engine.sock", before=[*mounts, *kernel])
+    late = listen(run / "late")
+
+    assert inside("connect('/run/bus/socket')") == inside("connect('/run/late')") == "ENOENT"
+    assert inside("connect('../late')") == "ENOENT"
+    assert inside("connect('socket')") in REFUSED
+    assert inside("connect('/run/engine.sock')") == "ok"
+    assert inside("read('file')") == "plain"
+    assert was_reached(engine) and not was_reached(bus, late, beside)
+    assert sorted(os.listdir(run)) == ["bus", "engine", "engine.sock", "late", "project"]
+
+
+@either_kernel
+def test_a_socket_made_later_is_out_of_reach_just_where_landlock_can_tell(runner, listen, kernel):
+    inside = Inside(runner, before=kernel)
+    late = listen(runner.work / "late")
+    protected = LANDLOCK_ABI >= 9 and not kernel
+
+    assert inside("connect('late')") == ("EACCES" if protected else "ok")
+    assert was_reached(late) != protected
