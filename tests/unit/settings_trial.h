@@ -40,7 +40,7 @@ static inline void derive(struct policy_order order) {
     derived = derive_policy(settings, &order, &error);
     if (!derived)
         fail_msg("%s", error.message);
-    policy = derived ? derived_policy(derived) : NULL;
+    policy = derived_policy(derived);
 }
 
 // "METHOD HOST[:PORT]/PATH[?QUERY]" is a request, and "HOST:PORT" a tunnel.
