@@ -43,7 +43,8 @@ enum step stage_judge(struct exchange *exchange) {
     bool is_request = exchange->way == WAY_REQUEST;
     exchange->verdict = ask(exchange);
     // It has been accepted already, so only the refusal of a request inside it can say why.
-    if (!exchange->verdict.allowed && exchange_has_channel(exchange)) {
+    bool may_open = exchange->naming != NAMING_NONE || exchange->client->is_redirected;
+    if (!exchange->verdict.allowed && !is_request && may_open) {
         exchange->way = WAY_OPENING;
         return STEP_NEXT;
     }
