@@ -57,19 +57,14 @@ repository:
         - /OWNER/REPO.git/git-upload-pack
       secret: github
       why: clone and fetch OWNER/REPO
-    - host: github.com:443
-      methods: [POST]
-      paths: [/OWNER/REPO.git/info/lfs/objects/batch]
-      secret: github
-      why: find the Git LFS files of OWNER/REPO
     - host: api.github.com:443
       methods: [GET, HEAD]
       paths:
         - /repos/OWNER/REPO
         - /repos/OWNER/REPO/actions/jobs/**
         - /repos/OWNER/REPO/actions/runs/**
-        - /repos/OWNER/REPO/branches
-        - /repos/OWNER/REPO/branches/*
+        - /repos/OWNER/REPO/actions/workflows/**
+        - /repos/OWNER/REPO/branches/**
         - /repos/OWNER/REPO/check-runs/**
         - /repos/OWNER/REPO/commits/**
         - /repos/OWNER/REPO/compare/**
@@ -80,12 +75,19 @@ repository:
         - /repos/OWNER/REPO/pulls/**
         - /repos/OWNER/REPO/readme
         - /repos/OWNER/REPO/releases/**
+        - /repos/OWNER/REPO/statuses/**
         - /repos/OWNER/REPO/tags
         - /repos/OWNER/REPO/tarball/**
         - /repos/OWNER/REPO/zipball/**
       secret: github
       why: read the code, issues, pull requests and checks of OWNER/REPO
   write:
+    # Its reply can hold a link for uploading, so a token that only reads does not go with it.
+    - host: github.com:443
+      methods: [POST]
+      paths: [/OWNER/REPO.git/info/lfs/objects/batch]
+      secret: github
+      why: find the Git LFS files of OWNER/REPO
     - host: github.com:443
       methods: [GET, POST]
       paths:

@@ -86,6 +86,28 @@ static void await_reset(struct client *client) {
         timer_start(&client->timer, POLL_MS);
 }
 
+// What the system sends again could reach the next sandbox to have a redirected client's address.
+static bool has_undelivered(const struct client *client) {
+    return channel_has_unsent(client->channel) ||
+           (client->is_redirected && channel_has_unacknowledged(client->channel));
+}
+
+// After a close the system would go on sending, out of the reach of the task's end.
+static void await_delivery(struct client *client) {
+    int64_t now_us = clock_steady_us();
+    if (!client->deliver_until_us)
+        client->deliver_until_us = now_us + client_limits(client)->idle_ms * 1000;
+    bool must_wait = client->task && !client->cut.reason && channel_flush(client->channel) &&
+                     !channel_is_broken(client->channel) && has_undelivered(client);
+    if (must_wait && now_us < client->deliver_until_us) {
+        timer_start(&client->timer, POLL_MS);
+        return;
+    }
+    if (must_wait)
+        channel_doom(client->channel);
+    destroy(client);
+}
+
 static void linger(struct client *client) {
     struct channel *channel = client->channel;
     if (channel_is_doomed(channel)) {
@@ -97,9 +119,9 @@ static void linger(struct client *client) {
         buffer_free(&channel->in);
     bool flushed = channel_flush(channel);
     bool in_haste = client->cut.reason && client->cut.reason != REASON_TASK_ENDED;
-    if (in_haste || client->timer.expired || channel_is_broken(channel) ||
-        (flushed && channel->input != INPUT_OPEN)) {
-        destroy(client);
+    if (in_haste || client->timer.expired || client->deliver_until_us ||
+        channel_is_broken(channel) || (flushed && channel->input != INPUT_OPEN)) {
+        await_delivery(client);
     } else if (!flushed && !client->cut.reason) {
         if (!client->timer.running)
             timer_start(&client->timer, client_limits(client)->idle_ms);
@@ -156,18 +178,20 @@ static void run(struct job *job) {
 }
 
 // False if its task is at its limit.
-static bool find_owner(struct client *client, struct task *adopter) {
-    client->owner = adopter ? task_hold(adopter) : admit_find_by_source(client);
-    client->is_redirected = true;
-    client->via = "transparent";
+static bool join_owner(struct client *client) {
     const struct policy *policy =
         client->owner ? worker_policy_of(client->worker, client->owner) : NULL;
     return !policy || client_join(client, client->owner, policy);
 }
 
 static void begin(struct client *client, const struct arrival *arrival) {
-    bool has_room = arrival->codec == &codec_entrance || find_owner(client, arrival->task);
-    if (has_room || arrival->codec != &codec_dns) { // an exchange can say why it refuses
+    if (arrival->codec != &codec_entrance) {
+        client->owner = arrival->task ? task_hold(arrival->task) : admit_find_by_source(client);
+        client->is_redirected = true;
+        client->via = "transparent";
+    }
+    // Over the limit, any other codec goes on to an exchange, which can say why it refuses.
+    if (join_owner(client) || arrival->codec != &codec_dns) {
         client_switch(client, arrival->codec);
         return;
     }
@@ -204,9 +228,7 @@ void client_start(struct worker *worker, const struct arrival *arrival) {
 
 void client_cut(struct client *client, struct fault fault) {
     if (fault.reason == REASON_TASK_ENDED && !client->cut.reason) {
-        // What is sent again could reach the next sandbox to have the address.
-        if (channel_has_unsent(client->channel) ||
-            (client->is_redirected && channel_has_unacknowledged(client->channel)))
+        if (has_undelivered(client))
             channel_abort(client->channel);
         if (client->codec && client->codec->drop_unsent)
             client->codec->drop_unsent(client);

@@ -63,16 +63,16 @@ struct client {
 
     enum client_mode mode;
     struct destination destination;
-    enum reason objection; // to that, if it was opened only so that its requests could be refused
-    struct task *task;     // the one that it counts against, or NULL
-    size_t weight;         // as this many connections
+    enum reason refusal; // of that, if it was opened only so that its requests could be refused
+    struct task *task;   // the one that it counts against, or NULL
+    size_t weight;       // as this many connections
     uint32_t connection_limit;
     bool is_known_by_source;
     bool is_stranger;
     bool is_stalled; // until the audit log catches up
     bool is_closing;
     struct fault cut; // why it must go now
-    int64_t linger_until_us;
+    int64_t linger_until_us, deliver_until_us;
 
     bool needs_name; // from its first request, in place of the address in `destination`
     bool needs_h1;   // as its upstream has said

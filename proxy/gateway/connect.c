@@ -128,7 +128,7 @@ enum step stage_await_request(struct exchange *exchange) {
     if (codec) {
         client->mode = exchange->opened_as;
         client->destination = exchange->destination;
-        client->objection = exchange->verdict.reason;
+        client->refusal = exchange->verdict.reason;
         client->needs_name = exchange->naming == NAMING_DEFERRED;
         client_switch(client, codec);
         return STEP_DONE;

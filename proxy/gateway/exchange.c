@@ -68,7 +68,7 @@ enum step exchange_blame_upstream(struct exchange *exchange, const char *doing,
 }
 
 enum step exchange_defer_refusal(struct exchange *exchange) {
-    exchange->objection = exchange->fault;
+    exchange->deferred = exchange->fault;
     exchange->fault = (struct fault){0};
     return STEP_NEXT;
 }
@@ -131,7 +131,7 @@ static enum step advance(struct exchange *exchange) {
 // What ends an admitted exchange at any stage. It is checked before each move, so not a byte
 // passes once a task's end has been acknowledged.
 static enum step check_interruption(struct exchange *exchange) {
-    if (!exchange->policy && !exchange->objection.reason)
+    if (!exchange->policy && !exchange->deferred.reason)
         return STEP_NEXT;
     struct client *client = exchange->client;
     if (!client->cut.reason && exchange->policy && !task_is_live(exchange->task, clock_now_ms()))

@@ -62,7 +62,7 @@ struct exchange {
     struct method_override override;
 
     // What was decided:
-    struct fault objection; // in place of a verdict, to a CONNECT that is opened only to say so
+    struct fault deferred; // in place of a verdict, to a CONNECT that is opened only to say so
     struct verdict verdict;
     struct lookup lookup;
     bool has_looked_up;
@@ -111,7 +111,7 @@ enum step exchange_refuse(struct exchange *exchange, enum reason reason, const c
 // The detail names the destination, then says what went wrong there.
 enum step exchange_blame_upstream(struct exchange *exchange, const char *doing, struct fault fault);
 
-// Turns the fault that has just been set into the `objection`, and returns STEP_NEXT.
+// Turns the fault that has just been set into the `deferred`, and returns STEP_NEXT.
 enum step exchange_defer_refusal(struct exchange *exchange);
 
 // Starts the stage's deadline on its first call, and says whether that has passed.

@@ -20,7 +20,7 @@ static bool wants_name(const struct exchange *exchange) {
     if (!exchange->client->is_redirected)
         return exchange->client->codec == &codec_socks &&
                policy_wants_name(exchange->policy, &question, private_ranges);
-    return exchange->objection.reason || exchange_is_to_stand_in(exchange) ||
+    return exchange->deferred.reason || exchange_is_to_stand_in(exchange) ||
            !policy_keeps_address(exchange->policy, &question, private_ranges);
 }
 

@@ -44,6 +44,19 @@ static bool hang_up(struct client *client) {
     return false;
 }
 
+// Those that were waiting their turn share one record.
+static bool abandon_messages(struct client *client, struct fault fault) {
+    struct asker asker = asker_of(client);
+    struct record record = responder_begin_record(&asker);
+    struct slice rest = buffer_slice(&client->channel->in), message;
+    for (; find_message(rest, &message); rest = slice_after(rest, LENGTH_SIZE + message.length))
+        record.dropped++;
+    record.fault = fault;
+    if (record.dropped)
+        audit_write(client->worker->audit, &record);
+    return hang_up(client);
+}
+
 static bool await_message(struct client *client) {
     if (client->channel->input == INPUT_OPEN && !client->timer.expired)
         return false;
@@ -64,10 +77,14 @@ static bool await_message(struct client *client) {
 
 static bool take_message(struct client *client) {
     struct channel *channel = client->channel;
+    static const struct fault unread = {REASON_CLIENT_CLOSED,
+                                        "the client did not read its replies"};
+    static const struct fault behind = {REASON_BAD_REQUEST,
+                                        "they came behind a message that got no reply"};
     if (client->cut.reason)
-        return hang_up(client);
+        return abandon_messages(client, client->cut);
     if (channel_room(channel) == 0)
-        return client->timer.expired && hang_up(client);
+        return client->timer.expired && abandon_messages(client, unread);
     struct slice message;
     if (!read_message(channel, &message))
         return await_message(client);
@@ -75,9 +92,10 @@ static bool take_message(struct client *client) {
     if (!responder_take_turn(&asker))
         return pause_reading(client);
     struct dns_reply reply;
-    if (!responder_answer(&asker, message, &reply))
-        return hang_up(client);
+    bool has_reply = responder_answer(&asker, message, &reply);
     buffer_consume(&channel->in, LENGTH_SIZE + message.length);
+    if (!has_reply)
+        return abandon_messages(client, behind);
     send_reply(channel, &reply);
     timer_start(&client->timer, client_limits(client)->head_ms);
     return true;

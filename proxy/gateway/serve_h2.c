@@ -26,12 +26,12 @@ static void take_request(struct client *client) {
 
 static void finish(struct client *client) {
     struct fault fault = client->h2 ? h2_server_fault(client->h2) : fault_no_memory;
-    struct fault refused = {client->objection,
+    struct fault refused = {client->refusal,
                             "it carried no request, and no rule allows its destination"};
     if (fault.reason)
         report_connection(client, fault);
     else if (!h2_server_has_served(client->h2))
-        report_connection(client, client->objection ? refused : client->cut);
+        report_connection(client, client->refusal ? refused : client->cut);
     client_weigh(client, 1);
     client_close(client);
 }

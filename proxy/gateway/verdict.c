@@ -2,8 +2,8 @@
 #include "gateway/stages.h"
 
 enum step exchange_refuse_by_verdict(struct exchange *exchange, const struct address *address) {
-    if (exchange->objection.reason)
-        return exchange_fail(exchange, exchange->objection);
+    if (exchange->deferred.reason)
+        return exchange_fail(exchange, exchange->deferred);
     SCOPED(buffer_free) struct buffer detail = {0};
     judge_explain(&detail, exchange->policy, &exchange->question, &exchange->verdict, address);
     enum reason reason = exchange->verdict.reason ? exchange->verdict.reason : REASON_NOT_ALLOWED;
@@ -20,10 +20,10 @@ static void object_to_stand_in(struct exchange *exchange) {
 }
 
 static struct verdict ask(struct exchange *exchange) {
-    if (!exchange->objection.reason && exchange_is_to_stand_in(exchange))
+    if (!exchange->deferred.reason && exchange_is_to_stand_in(exchange))
         object_to_stand_in(exchange);
-    if (exchange->objection.reason)
-        return (struct verdict){.reason = exchange->objection.reason};
+    if (exchange->deferred.reason)
+        return (struct verdict){.reason = exchange->deferred.reason};
     bool is_request = exchange->way == WAY_REQUEST;
     exchange->question = (struct question){
         .destination = &exchange->destination,

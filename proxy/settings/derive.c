@@ -134,7 +134,6 @@ static bool add_preset(struct draft *draft, struct slice text) {
     size_t first = rule_list_count(&draft->rules);
     if (!preset_choose(text, &choice, draft->error))
         return false;
-    choice.reads_everywhere = preset_key_by_name(draft->settings, choice.file) != NULL;
     return preset_read(&choice, &draft->derived->arena, &draft->rules, &key, draft->error) &&
            (!key || give_key(draft, key, first));
 }

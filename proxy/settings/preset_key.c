@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-const struct secret *preset_key_by_name(const struct settings *settings,
-                                        const struct preset_file *file) {
+static const struct secret *find_by_name(const struct settings *settings,
+                                         const struct preset_file *file) {
     for (size_t i = 0; i < settings->secret_count; i++) {
         const struct secret *secret = &settings->secrets[i];
         if (!secret->preset && strcmp(secret->name, file->name) == 0)
@@ -28,7 +28,7 @@ static bool shares_a_host(const struct secret *secret, const struct secret *key)
 
 const struct secret *preset_key_configured(const struct settings *settings,
                                            const struct secret *key) {
-    const struct secret *found = preset_key_by_name(settings, key->preset);
+    const struct secret *found = find_by_name(settings, key->preset);
     if (found)
         return found;
     for (size_t i = 0; i < settings->secret_count; i++) {

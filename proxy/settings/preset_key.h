@@ -4,10 +4,6 @@
 #include "settings/preset.h"
 #include "settings/settings.h"
 
-// The configuration's own secret of the preset's name, or NULL.
-const struct secret *preset_key_by_name(const struct settings *settings,
-                                        const struct preset_file *file);
-
 // The configured secret that takes the place of the preset's own `key`, or NULL: the one of its
 // name, or else one that is read from any of its variables, whose value must keep to its hosts.
 const struct secret *preset_key_configured(const struct settings *settings,

@@ -121,9 +121,7 @@ bool read_preset_rule(struct reader *reader, const struct node *node, struct set
     reader->key = "a preset's rule";
     if (!read_keys(reader, node, keys, &draft))
         return false;
-    draft.choice.reads_everywhere = draft.secret_node
-                                        ? !draft.declines_key
-                                        : preset_key_by_name(settings, draft.choice.file) != NULL;
+    draft.choice.reads_everywhere = draft.secret_node && !draft.declines_key;
     if (!preset_read(&draft.choice, reader->arena, rules, &key, reader->document.error))
         return false;
     for (size_t i = first; i < rule_list_count(rules); i++)

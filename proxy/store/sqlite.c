@@ -183,6 +183,7 @@ bool store_add_task(struct store *store, const struct stored_task *task, bool *t
 
 static bool write_endings(struct store *store, const struct stored_ending *endings, size_t count,
                           struct error *error) {
+    // The task of a `run` is stored as having ended when it began, until its true end is known.
     const char *sql = "UPDATE tasks SET ended_ms = ? WHERE id = ? AND ended_ms IN (0, created_ms)";
     SCOPED(finalize) sqlite3_stmt *statement = prepare(store, sql);
     for (size_t i = 0; i < count; i++) {

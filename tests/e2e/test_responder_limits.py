@@ -158,3 +158,15 @@ def test_questions_are_only_counted_once_the_log_can_take_no_more(gateway, conne
     records = [each for each in gateway.final_records() if each["outcome"] != "ok"]
     assert count_questions(records) == 35 * WINDOW > len(records)
     assert {(each["task"], each["reason"]) for each in records} == {(task.id, "audit_unavailable")}
+
+
+def test_questions_that_are_waiting_their_turn_when_the_task_ends_are_counted(gateway, connect):
+    task = start(gateway, limits={"questions": 1})
+    asker = connect("tcp")
+    asker.socket.sendall(b"".join(framed(query(f"n{n}.test").pack()) for n in range(50)))
+    asker.take()
+
+    gateway.cli("task", "end", task.id)
+
+    assert task.record(kind="dns", reason="task_ended")["dropped"] > 1
+    assert count_questions(task.records(kind="dns")) == 50

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import socket
 import sqlite3
 from datetime import datetime
 
@@ -312,3 +313,19 @@ def test_a_store_from_a_newer_version_stops_the_start(gateway):
         store.execute("PRAGMA user_version = 99")
 
     assert "run the newer version" in gateway.cli("serve", status=1).stderr
+
+
+def test_the_unread_tail_of_a_finished_tunnel_ends_with_its_task(gateway, origins):
+    size = 600_000  # more than the client's socket takes, and less than the gateway's
+    server = origins.http(script=lambda peer: peer.send(bytes(size)))
+    task = gateway.allow(server.rule(protocol="tcp"), workers=1)
+    client, idle = task.open(server), task.client()
+    idle.get("http://denied.test/")
+    client.socket.shutdown(socket.SHUT_WR)
+    assert task.record(kind="tunnel")["bytes_down"] == size
+
+    gateway.cli("task", "end", task.id)
+    assert idle.read_until_closed() == b""  # so the worker has seen the end
+
+    with pytest.raises(Aborted):
+        client.read_to_end()

@@ -75,15 +75,20 @@ TEST(so_does_its_variable_under_another_name) {
 }
 
 TEST(a_token_reads_everywhere_only_when_asked_to) {
-    static const char *const asking[] = {GITHUB ALLOW("preset: github"),
+    static const char *const asking[] = {GITHUB ALLOW("{preset: github, secret: github}"),
                                          ALLOW("{preset: github, secret: github}")};
     for (size_t i = 0; i < COUNT_OF(asking); i++) {
         configure(asking[i]);
         assert_keyed("github", API("a/b"), FETCH("c/d.git"));
-        assert_allowed("GET api.github.com/user/emails", API("a/b/hooks"));
+        assert_allowed("GET api.github.com/user/emails", API("a/b/hooks"),
+                       "POST github.com/a/b.git/info/lfs/objects/batch");
         assert_refused("POST api.github.com/repos/a/b/issues",
                        FETCH("a/b") "?service=git-receive-pack");
     }
+    configure(GITHUB ALLOW("preset: github"));
+    assert_allowed(API("a/b"));
+    derive((struct policy_order){.presets = TEXTS("github")});
+    assert_allowed(API("a/b"));
     configure(GITHUB ALLOW("{preset: github, secret: none}"));
     assert_allowed(API("a/b"));
     configure("secrets: {work: {from: 'env:GH_TOKEN', hosts: api.github.com}}\n" //

@@ -170,13 +170,15 @@ TEST(a_named_repository_alone_gets_the_token) {
                  "POST github.com/acme/app.git/git-receive-pack",
                  "POST github.com/acme/.github.git/git-upload-pack", "GET " APP,
                  "GET " APP "/contents/a%2Fb", "GET " APP "/pulls", "POST " APP "/pulls",
+                 "GET " APP "/branches", "GET " APP "/branches/agent/fix",
+                 "GET " APP "/branches/agent%2Ffix", "GET " APP "/statuses/1",
+                 "POST github.com/acme/app.git/info/lfs/objects/batch",
                  "POST " APP "/issues/1/comments", "PATCH " APP "/issues/1");
     assert_slice_equal(rendering_for("GET " APP, "api.github.com"), "Bearer k");
     assert_slice_equal(rendering_for("GET github.com/acme/app/info/refs", "github.com"),
                        "Basic eC1hY2Nlc3MtdG9rZW46aw==");
     assert_allowed("GET " APP "-private", "GET " APP "/hooks", "GET " APP "/keys",
-                   "GET " APP "/actions/secrets", "GET " APP "/branches/main/protection",
-                   "GET github.com/acme/app-private.git/info/refs");
+                   "GET " APP "/actions/secrets", "GET github.com/acme/app-private.git/info/refs");
     assert_refused("DELETE " APP, "PATCH " APP, "POST " APP "/keys", "POST " APP "/hooks",
                    "PUT " APP "/collaborators/a", "PUT " APP "/pulls/1/merge",
                    "POST " APP "/pulls/1/reviews", "POST " APP "/transfer", "POST " APP "/forks",
