@@ -82,8 +82,9 @@ def test_a_flood_over_tcp_is_read_more_slowly_and_loses_nothing(gateway, connect
         assert DNSRecord.parse(asker.take()).q.qname == f"n{number}.test"
     assert connect("tcp", OTHER_SOURCE).look_up("calm.test")
     gateway.stop()
-    records = task.records(220)
-    assert len(records) < 1500 and {record["outcome"] for record in records} == {"ok"}
+    *answered, waiting = task.records(220, kind="dns")
+    assert {record["outcome"] for record in answered} == {"ok"}
+    assert_fields(waiting, reason="gateway_stopped", dropped=1500 - len(answered))
 
 
 def test_a_full_table_displaces_nothing_and_has_room_for_raw_tcp(gateway, connect):
