@@ -1,6 +1,8 @@
 #include "cli/run.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "cli/commands.h"
@@ -27,11 +29,21 @@ static const char *member(const json_t *object, const char *name) {
     return json_string_value(json_object_get(object, name));
 }
 
+// Or the next descriptors to be opened would be taken for them. The command finds them closed
+// still.
+static bool fill_closed_streams(struct error *error) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            return error_set_errno(error, "cannot open /dev/null");
+    return true;
+}
+
 // The gateway goes first: it has most to do, and must have none of the sandbox's descriptors.
 static bool open_both(struct running *running, struct error *error) {
     const struct invocation *invocation = running->invocation;
     running->plan.command = invocation->command;
-    if (!run_plan_files(invocation, &running->arena, &running->plan.files, error) ||
+    if (!fill_closed_streams(error) ||
+        !run_plan_files(invocation, &running->arena, &running->plan.files, error) ||
         !run_gateway_open(&running->gateway, invocation->settings, error))
         return false;
     running->sandbox = sandbox_open(&running->plan, error);
@@ -57,6 +69,7 @@ static bool start_command(struct running *running, struct error *error) {
         running->invocation, json_object_get(running->task, "env"), &running->arena);
     if (!environment)
         return error_no_memory(error);
+    run_note_absent_exposures(running->invocation);
     run_print_notes(running->task);
     return sandbox_start(running->sandbox, environment, buffer_slice(&bundle), error);
 }
@@ -73,9 +86,9 @@ static enum status supervise(const struct invocation *invocation, int *wait_stat
         return STATUS_NO_SANDBOX;
     }
     *wait_status = sandbox_wait(running.sandbox);
-    json_auto_t *summary = run_gateway_finish(&running.gateway);
+    json_auto_t *summary = run_gateway_finish(&running.gateway, &error);
     if (!summary)
-        command_fail("the gateway stopped while the command ran, and from then on nothing got out");
+        command_fail("%s", error.message);
     else if (!invocation_option(invocation, "quiet"))
         run_print_summary(member(running.task, "id"), summary);
     return STATUS_OK;

@@ -1,6 +1,9 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +13,38 @@
 #include "base/log.h"
 #include "cli/run.h"
 #include "server/server.h"
+
+enum {
+    TASK_LIMIT_MS = 30 * 1000, // for a gateway to start, and make the task
+    END_LIMIT_MS = 5 * 1000,   // for its summary, and again for a private one to exit
+    // A signal that was meant for the command, and came late, should not cost the summary.
+    GRACE_MS = 500,
+};
+
+// Waits for `events`, or for the gateway to close its end. Once a command has run, signals are
+// blocked, and one that asks `run` to end cuts this short: the status is still the command's.
+static bool await(const struct run_gateway *gateway, short events, int limit_ms) {
+    static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    struct pollfd waits[] = {{gateway->socket, events, 0}, {-1, POLLIN, 0}};
+    if (TEMP_FAILURE_RETRY(poll(waits, 1, GRACE_MS)) > 0)
+        return true;
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        sigaddset(&set, endings[i]);
+    SCOPED(file_close) int signals = signalfd(-1, &set, SFD_CLOEXEC);
+    waits[1].fd = signals;
+    return TEMP_FAILURE_RETRY(poll(waits, COUNT_OF(waits), limit_ms - GRACE_MS)) > 0 &&
+           waits[0].revents;
+}
+
+// One that does not answer is not waited for again. It finds the connection closed if it recovers.
+static bool await_answer(struct run_gateway *gateway, int limit_ms, struct error *error) {
+    if (await(gateway, POLLIN, limit_ms))
+        return true;
+    gateway->process = 0;
+    return error_set(error, "the gateway does not answer: see whether its process is stopped");
+}
 
 // Leaves `socket` at -1 if none is running.
 static bool join(struct run_gateway *gateway, const char *state_dir, struct error *error) {
@@ -33,7 +68,8 @@ static _Noreturn void serve_privately(struct settings *settings, int runner) {
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
     setsid();
-    int kept = dup(runner); // for an error that comes when the gateway has closed its own
+    // For an error that comes when the gateway has closed its own, and to show `run` the exit.
+    int kept = dup(runner);
     enum server_end end = server_run_privately(settings, runner, &error);
     if (end != SERVER_STOPPED) {
         json_t *answer =
@@ -83,6 +119,11 @@ static json_t *list_keys(const struct invocation *invocation) {
     return json_incref(list);
 }
 
+// With s*, json_pack() leaves out text that is not UTF-8, as it does NULL.
+static bool was_left_out(const json_t *order, const char *name, const char *given) {
+    return given && !json_object_get(order, name);
+}
+
 json_t *run_gateway_attach(struct run_gateway *gateway, const struct invocation *invocation,
                            struct redirects *sockets, struct error *error) {
     const char *policy = invocation_option(invocation, "policy");
@@ -96,9 +137,7 @@ json_t *run_gateway_attach(struct run_gateway *gateway, const struct invocation 
                               "allows", list_option(invocation, "allow"),   //
                               "presets", list_option(invocation, "preset"), //
                               "variables", list_keys(invocation));
-    // With s*, text that is not UTF-8 would be left out unnoticed.
-    if (!order || !policy != !json_object_get(order, "policy") ||
-        !id != !json_object_get(order, "id")) {
+    if (!order || was_left_out(order, "policy", policy) || was_left_out(order, "id", id)) {
         json_decref(order);
         redirects_close(sockets);
         return json_pack("{ss sb}", "error", "an option or a preset's key is not valid UTF-8",
@@ -109,6 +148,8 @@ json_t *run_gateway_attach(struct run_gateway *gateway, const struct invocation 
     redirects_close(sockets);
     if (!is_sent)
         shutdown(gateway->socket, SHUT_WR); // one that could not start has said why all the same
+    if (!await_answer(gateway, TASK_LIMIT_MS, error))
+        return NULL;
     json_t *answer = message_receive(gateway->socket, NULL, error);
     if (!answer)
         error_set(error, "the gateway did not answer: %s",
@@ -116,19 +157,23 @@ json_t *run_gateway_attach(struct run_gateway *gateway, const struct invocation 
     return answer;
 }
 
-json_t *run_gateway_finish(struct run_gateway *gateway) {
-    struct error error;
+json_t *run_gateway_finish(struct run_gateway *gateway, struct error *error) {
     shutdown(gateway->socket, SHUT_WR);
-    json_auto_t *summary = message_receive(gateway->socket, NULL, &error);
-    return json_object_get(summary, "requests") ? json_incref(summary) : NULL;
+    if (!await_answer(gateway, END_LIMIT_MS, error))
+        return NULL;
+    json_auto_t *summary = message_receive(gateway->socket, NULL, error);
+    if (json_object_get(summary, "requests"))
+        return json_incref(summary);
+    error_set(error, "the gateway stopped while the command ran, and from then on nothing got out");
+    return NULL;
 }
 
 void run_gateway_close(struct run_gateway *gateway) {
     // The sandbox's first process may have a copy of the descriptor.
     if (gateway->socket >= 0)
-        shutdown(gateway->socket, SHUT_RDWR);
-    file_close(&gateway->socket);
-    if (gateway->process)
+        shutdown(gateway->socket, SHUT_WR);
+    if (gateway->process && await(gateway, 0, END_LIMIT_MS))
         TEMP_FAILURE_RETRY(waitpid(gateway->process, NULL, 0));
+    file_close(&gateway->socket);
     gateway->process = 0;
 }

@@ -1,12 +1,17 @@
 #include "sandbox/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "sandbox/capabilities.h"
 #include "sandbox/files_bind.h"
 #include "sandbox/files_kernel.h"
+#include "sandbox/landlock.h"
+#include "sandbox/seccomp_filter.h"
 
 // Any other mount of the host's /proc would show its processes, and to root its settings.
 static bool add_other_procs(struct layout *layout, struct error *error) {
@@ -60,8 +65,9 @@ static bool confine(const struct file_plan *plan, int survey, struct error *erro
         return bind_fail(error, "detach", "/");
     return layout_start(&layout, plan->exposed, error) &&
            layout_add_protected(&layout, plan, error) &&
-           layout_add_credentials(&layout, plan->home, error) &&
-           layout_add_sockets(&layout, survey, error) && add_other_procs(&layout, error) &&
+           layout_add_credentials(&layout, plan->homes, error) &&
+           layout_check_streams(&layout, error) && layout_add_sockets(&layout, survey, error) &&
+           add_other_procs(&layout, error) &&
            (geteuid() != 0 || kernel_close_files(&layout, error)) && layout_apply(&layout, error) &&
            mount_proc(flags, error) && enter_again(&layout, error);
 }
@@ -71,4 +77,24 @@ bool files_confine(const struct file_plan *plan, int survey, struct error *error
     bool ok = confine(plan, survey, error);
     umask(mask);
     return ok;
+}
+
+// A mount point is safe from rename() and unlink() only while the caller's own namespace has the
+// mount. From a nested namespace without it, a frozen file could be replaced. The limit binds every
+// user namespace below this one.
+static bool forbid_mount_namespaces(struct error *error) {
+    static const char limit[] = "/proc/sys/user/max_mnt_namespaces";
+    SCOPED(file_close) int file = open(limit, O_WRONLY | O_CLOEXEC);
+    return (file >= 0 && write(file, "0", 1) == 1) ||
+           error_set_errno(error, "a security profile must let tollhouse write the sandbox's %s",
+                           limit);
+}
+
+bool files_lock(const struct file_plan *plan, struct error *error) {
+    bool is_root = geteuid() == 0;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+        return error_set_errno(error, "cannot set no_new_privs");
+    return forbid_mount_namespaces(error) && (!is_root || kernel_close_proc(error)) &&
+           landlock_restrict_sockets(plan->exposed, error) && seccomp_filter_install(error) &&
+           capabilities_drop(is_root, error);
 }

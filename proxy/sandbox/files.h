@@ -16,7 +16,8 @@ struct file_plan {
     struct paths hidden;  // files and directories that it can never read, change or make
     struct paths frozen;  // that it can read, but not change, replace or make
     struct paths exposed; // usual credential files, and Unix sockets, that the user passes in
-    const char *home;     // for the usual credential files; or NULL
+    struct paths homes;   // where the usual credential files are; the first is what "~" means
+    const char *program;  // frozen by this name, whatever hard links it has; or NULL
 };
 
 // Where programs in a sandbox are to be told that the CA bundle is.

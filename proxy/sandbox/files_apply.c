@@ -86,7 +86,8 @@ static bool cover(const struct scratch *scratch, const char *directory, const st
     return bind_tree(scratch->newest, directory, error);
 }
 
-static bool fix(struct scratch *scratch, const char *path, mode_t mode, struct error *error) {
+static bool take_snapshot(struct scratch *scratch, const char *path, mode_t mode,
+                          struct error *error) {
     SCOPED(path_set_free) struct path_set entries = {0};
     return path_set_add_entries(&entries, path, DT_UNKNOWN, error) &&
            make_stand_in(scratch, mode, error) && cover(scratch, path, &entries, error) &&
@@ -136,7 +137,7 @@ bool layout_apply(const struct layout *layout, struct error *error) {
            treat_all(&scratch, &layout->pinned, pin, error) &&
            treat_all(&scratch, &layout->frozen, freeze, error) &&
            treat_all(&scratch, &layout->hidden, hide, error) &&
-           treat_all(&scratch, &layout->fixed, fix, error) &&
+           treat_all(&scratch, &layout->snapshot, take_snapshot, error) &&
            treat_all(&scratch, &layout->emptied, empty, error) &&
            treat_all(&scratch, &layout->runtime, empty, error) && furnish_run_directory(error);
 }

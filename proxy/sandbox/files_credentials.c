@@ -1,4 +1,5 @@
 // Where the usual tools keep their logins.
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "sandbox/files_layout.h"
@@ -90,29 +91,35 @@ static bool add_base(struct layout *layout, const struct base *base, const char 
     return true;
 }
 
-// A variable may hold a list, as KUBECONFIG does.
-static bool add_moved(struct layout *layout, const struct base *base, struct error *error) {
-    SCOPED(buffer_free) struct buffer directory = {0};
-    struct slice rest = slice_of(base->variable ? getenv(base->variable) : NULL), item;
-    while (slice_next(&rest, ':', &item)) {
-        if (!slice_starts_with(item, SLICE("/")))
-            continue;
-        buffer_truncate(&directory, 0);
-        buffer_append(&directory, item);
-        const char *text = buffer_string(&directory);
-        if (!(text ? add_base(layout, base, text, error) : error_no_memory(error)))
-            return false;
-    }
-    return true;
+// Some tools expand a tilde for themselves.
+static bool add_named(struct layout *layout, const struct base *base, struct slice text,
+                      struct paths homes, struct error *error) {
+    char expanded[PATH_MAX], path[PATH_MAX];
+    if (homes.count && slice_starts_with(text, SLICE("~/")) &&
+        snprintf(expanded, sizeof expanded, "%s%.*s", homes.items[0],
+                 SLICE_FORMAT(slice_after(text, 1))) < PATH_MAX)
+        text = slice_of(expanded);
+    return !layout_locate(layout, text, path) || add_base(layout, base, path, error);
 }
 
-bool layout_add_credentials(struct layout *layout, const char *home, struct error *error) {
+// A variable may hold a list, as KUBECONFIG does, or one path with a colon in it.
+static bool add_moved(struct layout *layout, const struct base *base, struct paths homes,
+                      struct error *error) {
+    struct slice value = slice_of(base->variable ? getenv(base->variable) : NULL);
+    for (struct slice rest = value, item; slice_next(&rest, ':', &item);)
+        if (!add_named(layout, base, item, homes, error))
+            return false;
+    return !slice_contains(value, ':') || add_named(layout, base, value, homes, error);
+}
+
+bool layout_add_credentials(struct layout *layout, struct paths homes, struct error *error) {
     char usual[PATH_MAX];
     for (size_t i = 0; i < COUNT_OF(bases); i++) {
-        if (home && (!file_join(usual, home, bases[i].usual, error) ||
-                     !add_base(layout, &bases[i], usual, error)))
-            return false;
-        if (!add_moved(layout, &bases[i], error))
+        for (size_t k = 0; k < homes.count; k++)
+            if (!file_join(usual, homes.items[k], bases[i].usual, error) ||
+                !add_base(layout, &bases[i], usual, error))
+                return false;
+        if (!add_moved(layout, &bases[i], homes, error))
             return false;
     }
     return true;

@@ -8,5 +8,3 @@
 MUST_USE bool kernel_close_files(const struct layout *layout, struct error *error);
 // For root: all of /proc but the processes' own directories becomes read-only.
 MUST_USE bool kernel_close_proc(struct error *error);
-// For everyone: refuses the system calls that reach around the namespaces. Needs no_new_privs.
-MUST_USE bool kernel_filter_calls(struct error *error);

@@ -1,5 +1,7 @@
 #include "sandbox/files_layout.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static bool add_all(struct path_set *set, const struct path_set *more, struct error *error) {
@@ -28,6 +30,14 @@ bool layout_start(struct layout *layout, struct paths exposed, struct error *err
     return mounts_read(&layout->mounts, error);
 }
 
+bool layout_locate(const struct layout *layout, struct slice text, char path[PATH_MAX]) {
+    const char *start = slice_starts_with(text, SLICE("/")) ? "" : layout->working_directory;
+    return text.length &&
+           snprintf(path, PATH_MAX, "%s%s%.*s", start, *start ? "/" : "", SLICE_FORMAT(text)) <
+               PATH_MAX &&
+           (lstat(path, &(struct stat){0}) == 0 || errno == EACCES);
+}
+
 bool layout_pin(struct layout *layout, const struct route *route, struct error *error) {
     return add_all(&layout->pinned, &route->steps, error);
 }
@@ -40,8 +50,8 @@ bool layout_add(struct layout *layout, struct path_set *set, const struct route 
 }
 
 void layout_free(struct layout *layout) {
-    struct path_set *sets[] = {&layout->exposed, &layout->pinned, &layout->frozen,
-                               &layout->hidden,  &layout->fixed,  &layout->emptied,
+    struct path_set *sets[] = {&layout->exposed, &layout->pinned,   &layout->frozen,
+                               &layout->hidden,  &layout->snapshot, &layout->emptied,
                                &layout->runtime, &layout->kept};
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         path_set_free(sets[i]);

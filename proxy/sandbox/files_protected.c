@@ -30,7 +30,7 @@ static bool make_directory(const char *path, bool hide, struct error *error) {
     if (mkdir(path, hide ? 0700 : 0755) != 0)
         return errno == EEXIST ||
                error_set_errno(error, "the directory %s must exist, and cannot be made", path);
-    return hide || geteuid() != 0 || stat(path_parent(path, parent), &above) != 0 ||
+    return geteuid() != 0 || stat(path_parent(path, parent), &above) != 0 ||
            lchown(path, above.st_uid, above.st_gid) == 0 || errno == EINVAL || errno == EPERM ||
            error_set_errno(error, "cannot give %s to the owner of %s", path, parent);
 }
@@ -117,6 +117,14 @@ static bool protect(struct protection *protection, struct paths paths, bool hide
     return true;
 }
 
+// Package managers such as conda install it as a hard link, which must not stop every run.
+static bool freeze_program(struct layout *layout, const char *path, struct error *error) {
+    SCOPED(route_free) struct route route = {0};
+    return !path ||
+           (route_follow_fully(&route, path, error) &&
+            (route.end != ROUTE_FOUND || layout_add(layout, &layout->frozen, &route, error)));
+}
+
 static bool check_missing(const struct protection *protection, struct error *error) {
     PATH_SET_EACH(path, &protection->missing) {
         if (!path_set_covers(&protection->layout->hidden, path) &&
@@ -131,11 +139,11 @@ static bool check_missing(const struct protection *protection, struct error *err
 
 // A file that is replaced from outside loses what was mounted on it. Where the command may not
 // write anyway, it costs nothing to show the directory as it is now, which outlasts that.
-static bool fix_holders(struct protection *protection, struct error *error) {
+static bool snapshot_holders(struct protection *protection, struct error *error) {
     PATH_SET_EACH(holder, &protection->holders) {
         if (path_set_covers(&protection->layout->frozen, holder) &&
             !path_set_covers(&protection->layout->hidden, holder) &&
-            !path_set_add(&protection->layout->fixed, holder, error))
+            !path_set_add(&protection->layout->snapshot, holder, error))
             return false;
     }
     return true;
@@ -155,7 +163,9 @@ static bool check_working_directory(const struct layout *layout, struct error *e
 bool layout_add_protected(struct layout *layout, const struct file_plan *plan,
                           struct error *error) {
     SCOPED(protection_free) struct protection protection = {.layout = layout};
-    return protect(&protection, plan->hidden, true, error) &&
-           protect(&protection, plan->frozen, false, error) && check_missing(&protection, error) &&
-           fix_holders(&protection, error) && check_working_directory(layout, error);
+    // A missing directory that is in both lists is made as a frozen one.
+    return protect(&protection, plan->frozen, false, error) &&
+           protect(&protection, plan->hidden, true, error) &&
+           freeze_program(layout, plan->program, error) && check_missing(&protection, error) &&
+           snapshot_holders(&protection, error) && check_working_directory(layout, error);
 }

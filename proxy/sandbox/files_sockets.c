@@ -145,10 +145,12 @@ static bool add_runtime(struct layout *layout, struct error *error) {
 
 bool layout_add_sockets(struct layout *layout, int survey, struct error *error) {
     SCOPED(path_set_free) struct path_set paths = {0};
-    const char *agent = getenv("SSH_AUTH_SOCK");
-    if (!add_runtime(layout, error) || !add_listed(&paths, survey, error) ||
-        !add_renamed(&paths, error) || !add_mounted(&paths, &layout->mounts, error) ||
-        (agent && agent[0] == '/' && !path_set_add(&paths, agent, error)))
+    char agent[PATH_MAX];
+    if (!add_runtime(layout, error) || !layout_keep_programs(layout, error) ||
+        !add_listed(&paths, survey, error) || !add_renamed(&paths, error) ||
+        !add_mounted(&paths, &layout->mounts, error) ||
+        (layout_locate(layout, slice_of(getenv("SSH_AUTH_SOCK")), agent) &&
+         !path_set_add(&paths, agent, error)))
         return false;
     PATH_SET_EACH(path, &paths) {
         if (!hide_socket(layout, path, error))

@@ -117,8 +117,8 @@ static bool add_family(int routing, const struct family *family, struct redirect
            add_socket(sockets, REDIRECT_DNS_TCP, family, error);
 }
 
-// Even root has no capability here, and would miss port 80. A container's read-only /proc/sys costs
-// only this convenience.
+// Only root keeps CAP_NET_BIND_SERVICE, and any other user would miss port 80. A container's
+// read-only /proc/sys costs only this convenience.
 static bool open_low_ports(void) {
     SCOPED(file_close)
     int setting = open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);

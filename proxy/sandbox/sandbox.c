@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -30,19 +29,6 @@ struct sandbox {
     int alarm;
     struct job job;
 };
-
-// Paths that begin at such a descriptor would lead past the sandbox's mounts.
-static bool check_streams(struct error *error) {
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
-        struct stat status;
-        if (fstat(stream, &status) == 0 && S_ISDIR(status.st_mode))
-            return error_set(error,
-                             "descriptor %d is a directory, through which the command could reach "
-                             "hidden files; redirect it to something else",
-                             stream);
-    }
-    return true;
-}
 
 // The first process cannot name the caller to signal it, but a pipe can.
 static bool make_alarm(int *outer, int *inner, struct error *error) {
@@ -95,8 +81,7 @@ struct sandbox *sandbox_open(const struct sandbox_plan *plan, struct error *erro
         (struct sandbox){.caller = getpid(),
                          .alarm = -1,
                          .job = {.line = -1, .signals = -1, .foreground = foreground_open()}};
-    if (!check_streams(error) || !start_first(sandbox, plan, error) ||
-        !identity_map(sandbox->first, error)) {
+    if (!start_first(sandbox, plan, error) || !identity_map(sandbox->first, error)) {
         sandbox_free(sandbox);
         return NULL;
     }
@@ -149,9 +134,12 @@ bool sandbox_start(struct sandbox *sandbox, char *const *environment, struct sli
                    struct error *error) {
     struct job *job = &sandbox->job;
     struct memo memo;
-    // MEMO_CONFINED comes first, so that Ctrl-C still works while a dead file server holds that up.
-    if (!receive(sandbox, &memo, error) || !job_take_signals(job, error) ||
-        !send_order(job, environment, bundle, error))
+    // This comes first, so that Ctrl-C still works while a dead file server holds it up.
+    do {
+        if (!receive(sandbox, &memo, error))
+            return false;
+    } while (memo.kind != MEMO_CONFINED);
+    if (!job_take_signals(job, error) || !send_order(job, environment, bundle, error))
         return false;
     do {
         if (!receive(sandbox, &memo, error))

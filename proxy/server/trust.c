@@ -1,6 +1,11 @@
 // Loads what the gateway is trusted with, and what it trusts.
+#include <openssl/sha.h>
+#include <stdio.h>
+
 #include "server/state.h"
 #include "tls/pem.h"
+
+static const char usual_bundle[] = "ca-bundle.pem";
 
 bool server_load_secrets(struct server *server, struct error *error) {
     return settings_load_secrets(server->settings, error);
@@ -57,12 +62,45 @@ bool server_load_certificates(struct server *server, struct error *error) {
     return server->authority != NULL;
 }
 
-bool server_export_certificates(struct server *server, struct error *error) {
+// Private gateways run side by side, so each set of files that a bundle is made from has its own.
+static bool name_private_bundle(struct server *server, struct error *error) {
     const struct settings *settings = server->settings;
-    return file_join(server->ca_file, settings->state_dir, "ca.pem", error) &&
-           file_join(server->ca_bundle, settings->state_dir, "ca-bundle.pem", error) &&
-           authority_export(server->authority, &settings->upstream.ca_file, server->ca_file,
-                            server->ca_bundle, error);
+    const char *sources[] = {settings->ca_certificate.path, settings->upstream.ca_file.path,
+                             pem_system_roots_file()};
+    SCOPED(buffer_free) struct buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        buffer_append(&text, slice_of(sources[i]));
+        buffer_append_byte(&text, '\0');
+    }
+    struct slice all = buffer_slice(&text);
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (text.failed || !SHA256((const unsigned char *)all.data, all.length, digest))
+        return error_no_memory(error);
+    char name[sizeof "ca-bundle-01234567.pem"];
+    snprintf(name, sizeof name, "ca-bundle-%02x%02x%02x%02x.pem", digest[0], digest[1], digest[2],
+             digest[3]);
+    return file_join(server->ca_bundle, settings->state_dir, name, error);
+}
+
+static bool export_to(struct server *server, const char *bundle, struct error *error) {
+    return authority_export(server->authority, &server->settings->upstream.ca_file, server->ca_file,
+                            bundle, error);
+}
+
+// A private gateway keeps the usual bundle up to date as well, for `tollhouse ca --bundle`.
+bool server_export_certificates(struct server *server, struct error *error) {
+    const char *state_dir = server->settings->state_dir;
+    if (!file_join(server->ca_file, state_dir, "ca.pem", error))
+        return false;
+    if (server->runner < 0)
+        return file_join(server->ca_bundle, state_dir, usual_bundle, error) &&
+               export_to(server, server->ca_bundle, error);
+    char usual[PATH_MAX];
+    SCOPED(buffer_free) struct buffer text = {0};
+    return name_private_bundle(server, error) && export_to(server, server->ca_bundle, error) &&
+           file_read(server->ca_bundle, PEM_FILE_LIMIT, &text, error) &&
+           file_join(usual, state_dir, usual_bundle, error) &&
+           (file_holds(usual, buffer_slice(&text)) || export_to(server, usual, error));
 }
 
 bool server_parse_roots(struct server *server, struct error *error) {

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 
-static const char system_file[] = "/etc/tollhouse/tollhouse.yaml";
+static const char system_file[] = PLACES_SYSTEM_CONFIG "/tollhouse.yaml";
 
 static const char *if_absolute(const char *path) {
     return path && path[0] == '/' ? path : NULL;
@@ -21,10 +21,14 @@ static const char *checked(const char *allocated, struct error *error) {
     return allocated;
 }
 
+const char *places_account_home(void) {
+    const struct passwd *user = getpwuid(getuid());
+    return user ? if_absolute(user->pw_dir) : NULL;
+}
+
 const char *places_home(void) {
     const char *home = if_absolute(getenv("HOME"));
-    const struct passwd *user = home ? NULL : getpwuid(getuid());
-    return user ? if_absolute(user->pw_dir) : home;
+    return home ? home : places_account_home();
 }
 
 bool places_find_file(const char *named, struct arena *arena, const char **file,
@@ -35,7 +39,8 @@ bool places_find_file(const char *named, struct arena *arena, const char **file,
         return true;
     const char *home = places_home();
     if (home) {
-        *file = checked(arena_format(arena, "%s/.config/tollhouse/tollhouse.yaml", home), error);
+        *file =
+            checked(arena_format(arena, "%s" PLACES_USER_CONFIG "/tollhouse.yaml", home), error);
         if (!*file || lstat(*file, &(struct stat){0}) == 0)
             return *file != NULL;
         if (errno != ENOENT && errno != ENOTDIR)
@@ -67,13 +72,13 @@ static bool is_system_file(const char *file) {
 
 const char *places_state_dir(const char *file, struct arena *arena, struct error *error) {
     if (is_system_file(file))
-        return "/var/lib/tollhouse";
+        return PLACES_SYSTEM_STATE;
     const char *state_home = if_absolute(getenv("XDG_STATE_HOME"));
     if (state_home)
         return checked(arena_format(arena, "%s/tollhouse", state_home), error);
     const char *home = places_home();
     if (home)
-        return checked(arena_format(arena, "%s/.local/state/tollhouse", home), error);
+        return checked(arena_format(arena, "%s" PLACES_USER_STATE, home), error);
     error_set(error, "there is no home directory to keep state in; set state_dir or HOME");
     return NULL;
 }

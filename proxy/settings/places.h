@@ -5,7 +5,15 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-// NULL if the user has none.
+#define PLACES_SYSTEM_CONFIG "/etc/tollhouse"
+#define PLACES_SYSTEM_STATE "/var/lib/tollhouse"
+// These follow a home directory.
+#define PLACES_USER_CONFIG "/.config/tollhouse"
+#define PLACES_USER_STATE "/.local/state/tollhouse"
+
+// The one in the user database, or NULL. It lasts until that is next consulted.
+const char *places_account_home(void);
+// $HOME, or else the same.
 const char *places_home(void);
 
 // `named` if it is not NULL, or else the first of the usual places. `*file` is NULL if none has

@@ -3,7 +3,7 @@
 import copy
 import json
 
-from running import PYTHON, SUITE_IS_ROOT
+from running import PYTHON
 
 ATTEMPT = """
 import ctypes, errno, fcntl, json, os, socket, sys
@@ -67,14 +67,6 @@ class Inside:
     def __call__(self, expression):
         print(expression, file=self.process.stdin, flush=True)
         return json.loads(self.process.stdout.readline())
-
-
-def with_mounts(script):
-    """Words that run a command in a mount namespace of its own, after `script` has run there."""
-    if SUITE_IS_ROOT:
-        return ["unshare", "--mount", "sh", "-ec", f'{script}\nexec "$@"', "sh"]
-    return ["unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec",
-            f'{script}\nexec setpriv --inh-caps=-all --ambient-caps=-all "$@"', "sh"]
 
 
 def put(path, text="private"):

@@ -25,6 +25,7 @@ from harness import Gateway, clean_environment, product_binary, run
 from harness.gateway import POLICY, SANITIZER_OPTIONS, SANITIZER_REPORT
 
 PYTHON = "/usr/bin/python3"
+MOUNT, SETPRIV, UNSHARE = (shutil.which(name) or name for name in ("mount", "setpriv", "unshare"))
 SUITE_IS_ROOT = os.geteuid() == 0
 SOME_USER = 4242  # not nobody, which is also how an unmapped ID appears
 
@@ -36,6 +37,33 @@ def become(user):
     if not SUITE_IS_ROOT and user == "root":
         return ["unshare", "--user", "--map-root-user"]
     return []
+
+
+def with_mounts(script):
+    """Words that run a command in a mount namespace of its own, after `script` has run there."""
+    if SUITE_IS_ROOT:
+        return [UNSHARE, "--mount", "/bin/sh", "-ec", f'{script}\nexec "$@"', "sh"]
+    return [UNSHARE, "--map-current-user", "--keep-caps", "--mount", "/bin/sh", "-ec",
+            f'{script}\nexec {SETPRIV} --inh-caps=-all --ambient-caps=-all "$@"', "sh"]
+
+
+def own_system(directory):
+    """Words that keep a run from this machine's homes, /var/lib/tollhouse and /etc/tollhouse.
+
+    It would make what is missing there. /etc is `directory`/etc, if a test has made that.
+    """
+    own = shlex.quote(str(directory))
+    mount = f"{MOUNT} --no-mtab"  # or it would write in /run
+    read_only = f"{mount} --rbind /etc /etc; {mount} -o remount,bind,ro /etc"
+    return with_mounts(f"""
+        {mount} --bind {own}/var-lib /var/lib
+        if [ -d {own}/etc ]; then
+            {mount} --bind {own}/etc /etc
+        else
+            {read_only if SUITE_IS_ROOT else ""}
+            {mount} --bind {own}/passwd /etc/passwd
+            [ ! -d /etc/tollhouse ] || {mount} -t tmpfs -o mode=755 none /etc/tollhouse
+        fi""")
 
 
 @functools.cache
@@ -52,22 +80,31 @@ class Runner:
     All three lie in `directory`, and what the test writes there becomes the user's before each run.
     Each run has a private gateway, unless serve() was called. `env` is the user's environment, to
     which `gateway.env` is added. `uid` and `gid` are as the user sees them. `prefix` is the words
-    that change to the user, and `binary` is a copy of the product that the user can reach.
+    that change to the user and to own_system(), where `var_lib` is /var/lib. `binary` is a copy of
+    the product that the user can reach.
     """
 
     def __init__(self, user, directory, pki, dns):
-        self.user, self.directory, self.prefix = user, directory, become(user)
+        self.user, self.directory = user, directory
+        self.prefix = [*own_system(directory), *become(user)]
         own = (SOME_USER, SOME_USER) if SUITE_IS_ROOT else (os.geteuid(), os.getegid())
         self.uid, self.gid = (0, 0) if user == "root" else own
         self.home, self.work = directory / "home", directory / "work"
-        for made in self.home, self.work, directory / "gateway", directory / "bin":
+        self.var_lib = directory / "var-lib"
+        for made in self.home, self.work, self.var_lib, directory / "gateway", directory / "bin":
             made.mkdir(0o755)
+        self.set_account_home(self.home)
         self.binary = Path(shutil.copy(product_binary(), directory / "bin/tollhouse"))
         roots = types.SimpleNamespace(cert_file=shutil.copy(pki.cert_file, directory / "roots.pem"))
         self.gateway = Gateway(self._write_launcher(), directory / "gateway", roots, dns)
         self.env = clean_environment(self.home, **SANITIZER_OPTIONS)
         self._started = []
         self.allow()
+
+    def set_account_home(self, home):
+        """Changes the user's home in /etc/passwd, but not HOME."""
+        entry = f"{self.user}:x:{self.uid}:{self.gid}::{home}:/bin/sh\n"
+        (self.directory / "passwd").write_text(entry + Path("/etc/passwd").read_text())
 
     def configure(self, config, *options):
         """Gateway.configure(), and the options that each run then has besides -c."""
@@ -138,7 +175,7 @@ class Runner:
 
     def _write_launcher(self):
         launcher = self.directory / "bin/as-user"
-        words = shlex.join([*self.prefix, str(self.binary)])
+        words = shlex.join([*become(self.user), str(self.binary)])
         launcher.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
         launcher.chmod(0o755)
         return launcher

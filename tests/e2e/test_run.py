@@ -1,12 +1,15 @@
 """`tollhouse run`: its task, its gateway, its environment, and what it prints."""
 
 import json
+import os
 import re
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import API_KEY, API_KEY_SOURCE, assert_fields, wait_until
+from harness import API_KEY, API_KEY_SOURCE, PATIENCE, assert_fields, wait_until
 
 SECRETS = {"api": {"from": API_KEY_SOURCE, "hosts": ["api.test"], "env": "API_KEY"}}
 PRINT_ENVIRONMENT = "import json, os; print(json.dumps(dict(os.environ)))"
@@ -145,6 +148,68 @@ def test_the_environment_has_the_ca_and_no_proxy_or_key(runner):
     assert inside["API_KEY"].startswith("thplaceholder")
     ca = (runner.gateway.state_dir / "ca.pem").read_text()
     assert ca in runner.shell('cat "$NODE_EXTRA_CA_CERTS"').stdout
+
+
+@pytest.mark.parametrize("key, value, shown", [
+    ("url.https://me:pw@a.test/.insteadOf", "https://a.test/", ""),
+    ("user.name", "https://me:pw@a.test/", ""),
+    ("user.name", "Plain", "Plain\n"),
+])
+def test_git_works_when_one_of_its_settings_is_left_out(user_runner, key, value, shown):
+    env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": value}
+
+    done = user_runner.shell("git init -qb main && git config user.name", env=env, status=None)
+
+    assert (done.stdout, done.stderr) == (shown, "")
+
+
+def test_exposing_what_is_not_there_is_noted(user_runner):
+    exposed = "agent.sock", "./absent", "HOME", "."
+
+    done = user_runner.run("true", options=["--quiet", *(f"--expose={what}" for what in exposed)])
+
+    assert done.stderr.splitlines() == [
+        "tollhouse: --expose agent.sock does nothing: no such variable is set; for a file, write "
+        "./agent.sock", "tollhouse: --expose ./absent does nothing: No such file or directory"]
+
+
+def test_private_gateways_with_different_roots_share_no_bundle(user_runner):
+    ours = user_runner.shell('cat "$SSL_CERT_FILE"').stdout
+    other = user_runner.work / "other.pem"
+    other.write_text((user_runner.gateway.state_dir / "ca.pem").read_text())
+    user_runner.allow(upstream={"ca_file": str(other)})
+
+    theirs = user_runner.shell('cat "$SSL_CERT_FILE"').stdout
+
+    kept = [path.read_text() for path in user_runner.gateway.state_dir.glob("ca-bundle-*.pem")]
+    assert ours != theirs and sorted(kept) == sorted([ours, theirs])
+    assert user_runner.gateway.cli("ca", "--bundle").stdout == theirs
+
+
+@pytest.mark.parametrize("shared, number", [(True, signal.SIGINT), (False, signal.SIGTERM),
+                                            (True, None)])
+def test_a_gateway_that_does_not_answer_cannot_hold_run(user_runner, shared, number):
+    if shared:
+        user_runner.serve()
+    process = user_runner.start("sh", "-c", "echo $TOLLHOUSE_TASK; read line; exit 7",
+                                stderr=subprocess.PIPE)
+    task = process.stdout.readline().strip()
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    *private, first = children.read_text().split()
+    gateway = user_runner.gateway.process.pid if shared else int(private[0])
+
+    os.kill(gateway, signal.SIGSTOP)
+    try:
+        print(file=process.stdin, flush=True)
+        wait_until(lambda: first not in children.read_text().split(), "the sandbox's end")
+        if number:
+            process.send_signal(number)
+        assert process.wait(PATIENCE) == 7
+    finally:
+        os.kill(gateway, signal.SIGCONT)
+
+    assert "the gateway does not answer" in process.stderr.readline()
+    wait_until(lambda: ("task_ended", task) in events(user_runner), "the task's end")
 
 
 def test_a_private_gateway_needs_only_the_keys_that_it_uses(user_runner):

@@ -5,9 +5,11 @@ import stat
 
 import pytest
 
-from confining import WITHOUT_LANDLOCK, Inside, put, with_mounts
+from confining import WITHOUT_LANDLOCK, Inside, put
+from running import with_mounts
 
 UNREAD = "EACCES", ""  # root passes the mode of what stands in, and finds nothing
+UNWRITTEN = "EACCES", "EROFS"
 
 
 def use_secret(runner, path):
@@ -48,8 +50,8 @@ def test_a_secret_file_and_the_state_are_hidden(runner):
     assert (state / "ca-private.pem").exists()
     assert inside(f"read('{key}')") in UNREAD
     assert inside(f"read('{state}/ca-private.pem')") in ("EACCES", "ENOENT")
-    assert inside(f"write('{state}/new')") in ("EACCES", "EROFS")
-    assert inside(f"write('{key}')") in ("EACCES", "EROFS")
+    assert inside(f"write('{state}/new')") in UNWRITTEN
+    assert inside(f"write('{key}')") in UNWRITTEN
     assert inside(f"os.chmod('{key}', 0o600)") == "EROFS"
     assert inside(f"os.link('{key}', 'linked')") in ("EXDEV", "EPERM")
     assert inside(f"replace('{key}')") == inside(f"os.unlink('{key}')") == "EBUSY"
@@ -114,6 +116,8 @@ def test_a_working_directory_that_would_be_hidden_stops_the_run(runner):
 def test_a_secret_in_the_configuration_directory_stays_hidden_when_replaced(runner):
     key = runner.home / ".config/tollhouse/api"
     use_secret(runner, key)
+    put(key.parent / "tollhouse.yaml", runner.gateway.config_file.read_text())
+    runner.options = []
     put(key.parent / "notes", "plain")
     (key.parent / "link").symlink_to("notes")
     inside = Inside(runner)
@@ -152,7 +156,7 @@ def test_no_configuration_can_be_made_where_there_is_none(runner):
     place = runner.home / ".config/tollhouse"
     inside = Inside(runner)
 
-    assert inside(f"write('{place}/tollhouse.yaml')") == "EROFS"
+    assert inside(f"write('{place}/tollhouse.yaml')") in UNWRITTEN
     assert inside(f"os.rmdir('{place}')") == "EBUSY"
     assert inside(f"os.rename('{place.parent}', 'moved')") == "EBUSY"
     assert inside(f"os.rename('{runner.home}', 'moved')") == "EBUSY"
@@ -165,6 +169,7 @@ def test_a_frozen_directory_is_frozen_from_within_and_through_its_links(runner):
     place = runner.home / ".config/tollhouse"
     place.mkdir(parents=True)
     (place / "tollhouse.yaml").symlink_to(real)
+    runner.options = []
     inside = Inside(runner, cwd=place)
 
     assert inside("write('new')") == inside(f"write('{real}')") == "EROFS"
@@ -185,7 +190,7 @@ def test_a_directory_that_its_owner_could_unlock_is_no_protection(user_runner):
     inside = Inside(user_runner)
 
     assert inside(f"os.chmod('{user_runner.home}/.config', 0o700)") == "ok"
-    assert inside(f"write('{user_runner.home}/.config/tollhouse/tollhouse.yaml')") == "EROFS"
+    assert inside(f"write('{user_runner.home}/.config/tollhouse/tollhouse.yaml')") in UNWRITTEN
 
 
 @pytest.mark.parametrize("before", [[], WITHOUT_LANDLOCK], ids=["kernel", "without-landlock"])
@@ -251,7 +256,7 @@ def test_the_bundle_and_the_resolver_are_where_each_system_has_them(runner):
     for place in places:
         put(etc / place, roots)
     (etc / "resolv.conf").symlink_to("/run/systemd/resolve/stub-resolv.conf")
-    inside = Inside(runner, before=with_mounts(f"mount --bind {etc} /etc"), umask=0o077)
+    inside = Inside(runner, umask=0o077)
 
     bundle = inside("read(os.environ['SSL_CERT_FILE'])")
     assert (runner.gateway.state_dir / "ca.pem").read_text() in bundle
@@ -261,4 +266,4 @@ def test_the_bundle_and_the_resolver_are_where_each_system_has_them(runner):
         assert inside(f"write('/etc/{place}')") in ("EROFS", "EACCES")
         assert (etc / place).read_text() == roots
     assert "nameserver 127." in inside("read('/etc/resolv.conf')")
-    assert inside("write('/etc/tollhouse/tollhouse.yaml')") == "EROFS"
+    assert inside("write('/etc/tollhouse/tollhouse.yaml')") in UNWRITTEN

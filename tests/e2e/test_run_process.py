@@ -134,6 +134,15 @@ def test_a_closed_stream_lets_nothing_in(user_runner):
     assert done.stdout in ("", "/dev/null\n")
 
 
+@pytest.mark.parametrize("closing", ["<&- >&-", "<&- >&- 2>&-", ">&- 2>&-"])
+def test_it_runs_with_several_streams_closed(user_runner, closing):
+    words = user_runner.words("sh", "-c", "[ ! -e /proc/$$/fd/1 ] && exit 7")
+
+    done = user_runner.outside("sh", "-c", f'exec "$@" {closing}', "-", *words, status=7)
+
+    assert done.stderr == ""
+
+
 def test_a_pipe_ends_when_the_command_closes_it(user_runner):
     process = started(user_runner, "sh", "-c", "echo ready; exec >&-; read line")
 

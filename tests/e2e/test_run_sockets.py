@@ -8,7 +8,8 @@ import socket
 
 import pytest
 
-from confining import WITHOUT_LANDLOCK, Inside, put, with_mounts
+from confining import WITHOUT_LANDLOCK, Inside, put
+from running import with_mounts
 
 LANDLOCK_ABI = ctypes.CDLL(None).syscall(444, None, ctypes.c_long(0), 1)
 REFUSED = "EACCES", "ECONNREFUSED", "ENOENT", "EROFS"
@@ -119,3 +120,25 @@ def test_a_socket_made_later_is_out_of_reach_just_where_landlock_can_tell(runner
 
     assert inside("connect('late')") == ("EACCES" if protected else "ok")
     assert was_reached(late) != protected
+
+
+@either_kernel
+def test_programs_on_the_path_stay_in_run_but_nothing_beside_them(runner, listen, kernel):
+    own = runner.directory / "run/user" / str(runner.uid)
+    for program in own / "bin/direct", runner.home / "node/bin/linked":
+        put(program, f"#!/bin/sh\necho {program.name}").chmod(0o755)
+    (own / "shell").symlink_to(runner.home / "node")
+    (own / "loop").symlink_to("loop")
+    put(own / "bin/cookie")
+    early = listen(own / "bin/early")
+    seen = f"/run/user/{runner.uid}"
+    mounts = with_mounts(f"mount --bind {runner.directory}/run /run")
+    inside = Inside(runner, before=[*mounts, *kernel], env={
+        "PATH": f"{seen}/bin:{seen}/shell/bin:{seen}/loop:{seen}/absent:{runner.env['PATH']}"})
+    late = listen(own / "bin/late")
+
+    assert inside("os.popen('direct; linked').read()") == "direct\nlinked\n"
+    assert inside(f"os.listdir('{seen}/bin')") == ["direct"]
+    for name in "early", "late":
+        assert inside(f"connect('{seen}/bin/{name}')") == "ENOENT"
+    assert not was_reached(early, late)

@@ -1,9 +1,11 @@
+#include "sandbox/seccomp_filter.h"
+
 #include <errno.h>
 #include <seccomp.h>
+#include <stdint.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-
-#include "sandbox/files_kernel.h"
 
 enum {
     ALWAYS = -1
@@ -55,7 +57,7 @@ static int load(scmp_filter_ctx filter) {
     return result == 0 ? seccomp_load(filter) : result;
 }
 
-bool kernel_filter_calls(struct error *error) {
+bool seccomp_filter_install(struct error *error) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     if (!filter)
         return error_no_memory(error);
