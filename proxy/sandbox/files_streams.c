@@ -10,17 +10,17 @@ static bool is_protected(const struct layout *layout, const char *path) {
 }
 
 static bool check_file(const struct layout *layout, int stream, struct error *error) {
-    char entry[sizeof "/proc/self/fd/" + NUMBER_TEXT_SIZE], path[PATH_MAX];
-    snprintf(entry, sizeof entry, "/proc/self/fd/%d", stream);
-    ssize_t length = readlink(entry, path, sizeof path - 1);
+    char path[sizeof "/proc/self/fd/" + NUMBER_TEXT_SIZE], file[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", stream);
+    ssize_t length = readlink(path, file, sizeof file - 1);
     if (length < 0)
         return error_set_errno(error, "cannot tell which file descriptor %d is", stream);
-    path[length] = '\0';
-    return !is_protected(layout, path) ||
+    file[length] = '\0';
+    return !is_protected(layout, file) ||
            error_set(error,
                      "descriptor %d is the protected file %s, which the command could then both "
                      "read and change: use a pipe, as in `%s`",
-                     stream, path,
+                     stream, file,
                      stream == STDIN_FILENO ? "cat FILE | tollhouse run ..."
                                             : "tollhouse run ... | cat >> FILE");
 }

@@ -134,7 +134,7 @@ def test_programs_on_the_path_stay_in_run_but_nothing_beside_them(runner, listen
     seen = f"/run/user/{runner.uid}"
     mounts = with_mounts(f"mount --bind {runner.directory}/run /run")
     inside = Inside(runner, before=[*mounts, *kernel], env={
-        "PATH": f"{seen}/bin:{seen}/shell/bin:{seen}/loop:{seen}/absent:{runner.env['PATH']}"})
+        "PATH": f"{seen}/bin:{seen}/shell/bin:{seen}/absent:{runner.env['PATH']}:{seen}/loop"})
     late = listen(own / "bin/late")
 
     assert inside("os.popen('direct; linked').read()") == "direct\nlinked\n"
