@@ -50,13 +50,19 @@ def test_curl_trusts_the_gateway_only_after_the_helper(image, gateway, origins):
     assert_fields(task.record(kind="request"), outcome="ok", status=200)
 
 
+def timeless_snapshot(image):
+    """Without Java's keystore, into which an updater writes the time."""
+    return {path: state for path, state in snapshot(image.path("/etc")).items()
+            if path.name != "cacerts"}
+
+
 def test_a_rerun_changes_nothing_and_a_new_ca_replaces_the_old(image, ca, later):
     image.trust(ca.cert_file)
     assert image.trusted() == image.own_roots_and(ca)
-    before = snapshot(image.path("/etc"))
+    before = timeless_snapshot(image)
 
     image.trust(ca.cert_file)
-    assert snapshot(image.path("/etc")) == before
+    assert timeless_snapshot(image) == before
 
     image.trust(later.cert_file)
     assert image.trusted() == image.own_roots_and(later)
