@@ -67,12 +67,18 @@ static bool is_ahead_of_owner(const struct h2_connection *connection) {
            connection->unclaimed_bytes >= BUFFER_PAYLOAD;
 }
 
+void h2_connection_note_claim(struct h2_connection *connection, size_t bytes) {
+    if (is_ahead_of_owner(connection))
+        timer_start(&connection->pause, PAUSE_MS);
+    connection->unclaimed_bytes -= bytes;
+}
+
 static bool may_receive(const struct h2_connection *connection) {
     size_t backlog = 0;
     for (const struct channel *layer = connection->channel; layer; layer = layer->lower)
         backlog += buffer_length(&layer->out);
     return !connection->is_over && !connection->fault.reason && backlog < BACKLOG_LIMIT &&
-           !connection->pause.running;
+           !connection->pause.running && !is_ahead_of_owner(connection);
 }
 
 static void feed(struct h2_connection *connection) {
@@ -97,12 +103,8 @@ static bool receive(struct h2_connection *connection) {
     if (!buffer_length(in) && !channel_fill(connection->channel, BUFFER_PAYLOAD).length)
         return false;
     connection->heard_us = clock_steady_us();
-    while (buffer_length(in) && may_receive(connection)) {
-        if (is_ahead_of_owner(connection))
-            timer_start(&connection->pause, PAUSE_MS);
-        else
-            feed(connection);
-    }
+    while (buffer_length(in) && may_receive(connection))
+        feed(connection);
     return true;
 }
 

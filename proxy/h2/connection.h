@@ -59,6 +59,9 @@ void h2_connection_advance(struct h2_connection *connection);
 void h2_connection_wake(struct h2_connection *connection);
 void h2_connection_wake_streams(struct h2_connection *connection);
 
+// The owner is taking a request with a head of this size, so reading may soon go on.
+void h2_connection_note_claim(struct h2_connection *connection, size_t bytes);
+
 // Whether its streams may be given more. If not, they are woken when they may.
 bool h2_connection_has_room(struct h2_connection *connection);
 

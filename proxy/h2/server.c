@@ -73,7 +73,7 @@ void h2_server_next(struct h2_server *server, struct arena *arena, struct head *
     struct h2_stream *stream = oldest(server);
     struct h2_head *head = stream->request;
     stream->request = NULL;
-    server->connection.unclaimed_bytes -= head->bytes;
+    h2_connection_note_claim(&server->connection, head->bytes);
     h2_head_finish_request(head);
     *request = head->head;
     request->has_body = !stream->input_ended || buffer_length(&stream->in) || stream->trailers;

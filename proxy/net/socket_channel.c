@@ -5,6 +5,8 @@
 // libevent cannot watch for a reset alone, so a disarmed socket is asked about that on a timer.
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -179,9 +181,18 @@ void channel_poll(struct channel *channel) {
     self->reads_left = self->reads_left ? self->reads_left : 1;
 }
 
+// A reset empties the system's queue, but leaves its counts as they were.
+static bool has_queued(struct channel *channel, unsigned long count) {
+    int socket = socket_of(channel)->socket, queued = 0;
+    struct tcp_info state = {0};
+    socklen_t size = sizeof state;
+    return ioctl(socket, count, &queued) == 0 && queued > 0 &&
+           (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &size) != 0 ||
+            state.tcpi_state != TCP_CLOSE);
+}
+
 bool channel_has_unsent(struct channel *channel) {
-    int queued = 0;
-    if (ioctl(socket_of(channel)->socket, SIOCOUTQNSD, &queued) == 0 && queued > 0)
+    if (has_queued(channel, SIOCOUTQNSD))
         return true;
     while (channel && buffer_length(&channel->out) == 0)
         channel = channel->lower;
@@ -189,8 +200,7 @@ bool channel_has_unsent(struct channel *channel) {
 }
 
 bool channel_has_unacknowledged(struct channel *channel) {
-    int queued = 0;
-    return ioctl(socket_of(channel)->socket, SIOCOUTQ, &queued) == 0 && queued > 0;
+    return has_queued(channel, SIOCOUTQ);
 }
 
 bool channel_find_original(struct channel *channel, struct endpoint *original) {

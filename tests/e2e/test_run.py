@@ -333,3 +333,21 @@ def test_the_commands_own_options_need_no_dashes_before_them(user_runner):
     done = user_runner.outside(user_runner.binary, "run", "--quiet", "echo", "--quiet", "-c", "")
 
     assert done.stdout == "--quiet -c \n"
+
+
+def test_a_connection_that_its_client_has_closed_stops_counting_at_once(user_runner, origins):
+    api = origins.https()
+    policy = {"allow": [api.rule()], "limits": {"connections": 4}}
+    user_runner.configure({"policies": {"test": policy}}, "--policy", "test")
+
+    done = user_runner.python(
+        "import http.client, ssl\n"
+        "context = ssl.create_default_context()\n"
+        "for _ in range(40):\n"
+        f"    connection = http.client.HTTPSConnection('{api.authority}', context=context)\n"
+        "    connection.request('GET', '/')\n"
+        "    response = connection.getresponse()\n"
+        "    print(response.status, len(response.read()))\n"
+        "    connection.close()\n")
+
+    assert done.stdout == "200 2\n" * 40
