@@ -60,7 +60,7 @@ static void request_free(struct request *request) {
 
 // `run` hides the keys that its configuration names, and those must be the ones in use.
 static bool check_config(const struct settings *settings, const char *hash, struct error *error) {
-    return strcmp(settings->hash, hash) == 0 ||
+    return slice_equal(slice_of(settings->hash), slice_of(hash)) ||
            error_set(error,
                      "a gateway is running on this state directory with %s%s, which is not the "
                      "configuration that `run` has just read: name the same file with -c, or "
