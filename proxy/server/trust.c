@@ -12,23 +12,12 @@ bool server_load_secrets(struct server *server, struct error *error) {
 }
 
 // A key that one command does not use need not be at hand.
-bool server_load_policy_secrets(void *context, const struct policy *policy, struct error *error) {
-    struct settings *settings = ((struct server *)context)->settings;
-    for (size_t i = 0; i < settings->secret_count; i++) {
-        struct secret *secret = &settings->secrets[i];
-        bool is_used = false;
-        for (size_t k = 0; k < policy->secret_count; k++)
-            is_used |= policy->secrets[k] == secret;
-        if (is_used && !secret_load(secret, error))
-            return error_wrap(error, "%s: secret \"%s\"", secret->source_place, secret->name);
-    }
-    return true;
+bool server_load_policy_secrets(void *server, const struct policy *policy, struct error *error) {
+    return settings_load_secrets_of(((struct server *)server)->settings, policy, error);
 }
 
 bool server_load_parent_login(struct server *server, struct error *error) {
-    struct parent *parent = server->settings->upstream.proxy;
-    return !parent || parent_login_load(&parent->login, error) ||
-           error_wrap(error, "%s: the parent proxy's login", parent->login.source.source_place);
+    return settings_load_parent_login(server->settings, error);
 }
 
 bool server_load_identity(struct server *server, struct error *error) {

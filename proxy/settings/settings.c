@@ -188,16 +188,33 @@ bool settings_find_state_dir(const char *file, char state_dir[PATH_MAX], struct 
     return found;
 }
 
-bool settings_load_secrets(struct settings *settings, struct error *error) {
-    for (size_t i = 0; i < settings->secret_count; i++) {
-        struct secret *secret = &settings->secrets[i];
-        if (!(secret->preset ? preset_key_load : secret_load)(secret, error))
-            return error_wrap(error, "%s: %s \"%s\"", secret->source_place,
-                              secret->preset ? "preset" : "secret", secret->name);
-    }
+static bool load_secret(struct secret *secret, struct error *error) {
+    return (secret->preset ? preset_key_load : secret_load)(secret, error) ||
+           error_wrap(error, "%s: %s \"%s\"", secret->source_place,
+                      secret->preset ? "preset" : "secret", secret->name);
+}
+
+bool settings_load_parent_login(struct settings *settings, struct error *error) {
     struct parent *parent = settings->upstream.proxy;
     return !parent || parent_login_load(&parent->login, error) ||
            error_wrap(error, "%s: the parent proxy's login", parent->login.source.source_place);
+}
+
+bool settings_load_secrets(struct settings *settings, struct error *error) {
+    for (size_t i = 0; i < settings->secret_count; i++)
+        if (!load_secret(&settings->secrets[i], error))
+            return false;
+    return settings_load_parent_login(settings, error);
+}
+
+bool settings_load_secrets_of(struct settings *settings, const struct policy *policy,
+                              struct error *error) {
+    for (size_t i = 0; i < settings->secret_count; i++)
+        for (size_t k = 0; k < policy->secret_count; k++)
+            if (policy->secrets[k] == &settings->secrets[i] &&
+                !load_secret(&settings->secrets[i], error))
+                return false;
+    return true;
 }
 
 const struct policy *settings_policy(const struct settings *settings, const char *name) {

@@ -54,6 +54,10 @@ MUST_USE bool settings_find_state_dir(const char *file, char state_dir[PATH_MAX]
 
 // Reads every secret's value, and the parent's login. The error has the place of its source.
 MUST_USE bool settings_load_secrets(struct settings *settings, struct error *error);
+// Parts of that: the secrets that one policy uses, and the login to the parent proxy.
+MUST_USE bool settings_load_secrets_of(struct settings *settings, const struct policy *policy,
+                                       struct error *error);
+MUST_USE bool settings_load_parent_login(struct settings *settings, struct error *error);
 
 // NULL if there is no such policy.
 const struct policy *settings_policy(const struct settings *settings, const char *name);

@@ -351,3 +351,15 @@ def test_a_connection_that_its_client_has_closed_stops_counting_at_once(user_run
         "    connection.close()\n")
 
     assert done.stdout == "200 2\n" * 40
+
+
+@either_gateway
+def test_a_configured_preset_takes_its_key_from_its_second_variable(user_runner, shared):
+    user_runner.gateway.new_secret("CODEX_API_KEY")
+    user_runner.allow({"preset": "openai"})
+    if shared:
+        user_runner.serve()
+
+    inside = environment_in(user_runner)
+
+    assert inside["CODEX_API_KEY"].startswith("thplaceholder")
