@@ -1,10 +1,10 @@
 #include "admin/caller.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "admin/routes.h"
+#include "admin/socket.h"
 #include "base/clock.h"
 #include "h1/server.h"
 
@@ -16,7 +16,7 @@ enum {
 struct caller {
     const struct admin_options *admin;
     struct list_node node;
-    char name[sizeof "uid:4294967295"];
+    char name[ADMIN_PEER_NAME_SIZE];
     struct channel *channel;
     struct h1_server http;
     struct job job;
@@ -114,10 +114,8 @@ static void run(struct job *job) {
 }
 
 void caller_start(const struct admin_options *admin, struct list *callers, int socket) {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
     struct caller *caller = calloc(1, sizeof *caller);
-    if (!caller || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    if (!caller || !admin_socket_name_peer(socket, caller->name)) {
         close(socket);
         free(caller);
         return;
@@ -129,7 +127,6 @@ void caller_start(const struct admin_options *admin, struct list *callers, int s
         return;
     }
     caller->admin = admin;
-    (void)snprintf(caller->name, sizeof caller->name, "uid:%u", peer.uid);
     h1_server_init(&caller->http, caller->channel, &limits_default, &caller->job);
     timer_init(&caller->silence, &caller->job);
     timer_start(&caller->silence, SILENCE_MOST_MS);

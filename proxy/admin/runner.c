@@ -1,11 +1,10 @@
 #include "admin/runner.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
 #include "admin/attach.h"
 #include "admin/message.h"
+#include "admin/socket.h"
 #include "base/clock.h"
 #include "task/tally.h"
 
@@ -18,7 +17,7 @@ enum {
 struct runner {
     const struct admin_options *admin;
     struct list_node node;
-    char name[sizeof "uid:4294967295"];
+    char name[ADMIN_PEER_NAME_SIZE];
     int socket;
     struct event readable;
     struct job job;
@@ -118,17 +117,14 @@ static void on_readable(evutil_socket_t socket, short what, void *runner) {
 }
 
 void runner_start(const struct admin_options *admin, struct list *runners, int socket) {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
     struct runner *runner = calloc(1, sizeof *runner);
-    if (!runner || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    if (!runner || !admin_socket_name_peer(socket, runner->name)) {
         file_close(&socket);
         free(runner);
         return;
     }
     runner->admin = admin;
     runner->socket = socket;
-    (void)snprintf(runner->name, sizeof runner->name, "uid:%u", peer.uid);
     job_init(&runner->job, admin->loop, run);
     timer_init(&runner->timer, &runner->job);
     event_assign(&runner->readable, loop_events(admin->loop), socket, EV_READ, on_readable, runner);

@@ -52,3 +52,10 @@ int admin_socket_connect(const char *state_dir, const char *name, int type) {
         file_close(&connection);
     return connection;
 }
+
+bool admin_socket_name_peer(int socket, char name[ADMIN_PEER_NAME_SIZE]) {
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           snprintf(name, ADMIN_PEER_NAME_SIZE, "uid:%u", peer.uid) > 0;
+}

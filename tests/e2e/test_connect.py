@@ -6,6 +6,7 @@ import threading
 
 import pytest
 from harness import PATIENCE, Aborted, assert_fields, assert_refused, wait_until
+from ways import connected, echo
 
 
 def hello_with_name_last(name, size=2100):
@@ -25,17 +26,6 @@ def in_records(hello, size):
     payload = hello[5:]
     pieces = [payload[start:start + size] for start in range(0, len(payload), size)]
     return b"".join(hello[:3] + len(piece).to_bytes(2, "big") + piece for piece in pieces)
-
-
-def echo(peer):
-    while data := peer.read():
-        peer.send(data)
-
-
-def connected(task, origin):
-    client = task.client()
-    assert client.connect(origin.authority).status == 200
-    return client
 
 
 def tls_context(client, pki, protocol):

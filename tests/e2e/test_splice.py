@@ -11,19 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import PATIENCE, Aborted, assert_fields, wait_until
+from ways import connected, echo
 
 SIZE = 4 << 20
-
-
-def echo(peer):
-    while data := peer.read():
-        peer.send(data)
-
-
-def open_tunnel(task, origin):
-    client = task.client()
-    assert client.connect(origin.authority).status == 200
-    return client
 
 
 def assert_echoes(client, data):
@@ -60,7 +50,7 @@ def test_the_bytes_are_spliced(gateway, origins):
     log = trace(gateway)
     server = origins.http("db.test", script=echo)
     task = gateway.allow(server.rule(protocol="tcp"), workers=1)
-    client = open_tunnel(task, server)
+    client = connected(task, server)
 
     for size in (1, 100, 10000):  # in turn, so that nothing ever has to wait in a buffer
         client.send(bytes(size))
@@ -79,7 +69,7 @@ def test_they_are_copied_when_they_cannot_be(gateway, origins, fault):
     server = origins.http("db.test", script=echo)
     task = gateway.allow(server.rule(protocol="tcp"), workers=1)
 
-    assert_echoes(open_tunnel(task, server), random.randbytes(SIZE))
+    assert_echoes(connected(task, server), random.randbytes(SIZE))
 
     assert_fields(task.record(), outcome="ok", bytes_up=SIZE, bytes_down=SIZE)
     wait_until(lambda: "(INJECTED)" in log.read_text(), "the call to have failed")
@@ -88,9 +78,9 @@ def test_they_are_copied_when_they_cannot_be(gateway, origins, fault):
 def test_tunnels_that_share_the_pipe_keep_their_own_bytes(gateway, origins):
     server = origins.http("db.test", script=echo)
     task = gateway.allow(server.rule(protocol="tcp"), workers=1)
-    stalled = open_tunnel(task, server)
+    stalled = connected(task, server)
     stalled.send_until_blocked(b"\xff" * 65536)
-    clients = [open_tunnel(task, server) for _ in range(8)]
+    clients = [connected(task, server) for _ in range(8)]
 
     with ThreadPoolExecutor(len(clients)) as pool:
         list(pool.map(lambda client: assert_echoes(client, random.randbytes(SIZE)), clients))
@@ -106,7 +96,7 @@ def test_bytes_stay_in_order_while_both_directions_are_full(gateway, origins):
     done = threading.Event()
     server = origins.http("db.test", script=lambda peer: done.wait(3 * PATIENCE))
     task = gateway.allow(server.rule(protocol="tcp"))
-    client = open_tunnel(task, server)
+    client = connected(task, server)
     [peer] = wait_until(lambda: server.connections, "the tunnel to arrive")
 
     with ThreadPoolExecutor() as pool:
@@ -124,7 +114,7 @@ def test_bytes_stay_in_order_while_both_directions_are_full(gateway, origins):
 
 def test_urgent_data_neither_stalls_nor_ends_a_tunnel(gateway, origins):
     server = origins.http("db.test", script=echo)
-    client = open_tunnel(gateway.allow(server.rule(protocol="tcp")), server)
+    client = connected(gateway.allow(server.rule(protocol="tcp")), server)
 
     client.send(b"before")
     client.socket.send(b"!", socket.MSG_OOB)
@@ -142,7 +132,7 @@ def test_the_upstreams_reset_is_not_an_end(gateway, origins):
 
     server = origins.http("db.test", script=script)
     task = gateway.allow(server.rule(protocol="tcp"))
-    client = open_tunnel(task, server)
+    client = connected(task, server)
     assert client.read_exactly(10) == b"last words"
 
     client.send(b"go")
@@ -155,7 +145,7 @@ def test_the_upstreams_reset_is_not_an_end(gateway, origins):
 def test_the_clients_reset_is_not_an_end(gateway, origins):
     server = origins.http("db.test", script=echo)
     task = gateway.allow(server.rule(protocol="tcp"))
-    client = open_tunnel(task, server)
+    client = connected(task, server)
     client.send(b"ping")
     assert client.read_exactly(4) == b"ping"
 
@@ -169,10 +159,10 @@ def test_writing_to_a_peer_that_has_gone_harms_no_one_else(gateway, origins):
     gone = origins.http("gone.test", script=lambda peer: None)
     server = origins.http("db.test", script=echo)
     task = gateway.allow(gone.rule(protocol="tcp"), server.rule(protocol="tcp"), workers=1)
-    client = open_tunnel(task, gone)
+    client = connected(task, gone)
     assert client.read_to_end() == b""
 
     with pytest.raises(OSError):
         client.send_until_blocked()
 
-    assert_echoes(open_tunnel(task, server), b"only this")
+    assert_echoes(connected(task, server), b"only this")

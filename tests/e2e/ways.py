@@ -58,5 +58,12 @@ def echo(peer):
         peer.send(data)
 
 
+def connected(task, origin):
+    """A client whose CONNECT to `origin` has been accepted, and which has sent nothing since."""
+    client = task.client()
+    assert client.connect(origin.authority).status == 200
+    return client
+
+
 every_way = pytest.mark.parametrize("way", [Way("plain"), Way("tls"), Way("cleartext")],
                                     ids=lambda way: way.name)

@@ -7,7 +7,7 @@ from h2.errors import ErrorCodes as Code
 from h2.settings import SettingCodes as Setting
 
 from . import h2_frames as frames
-from .messages import Malformed, Response, has_field
+from .messages import Malformed, Response, gather, has_field
 from .waiting import PATIENCE
 from .wire import Aborted
 
@@ -136,16 +136,7 @@ class Stream:
 
     def read_body(self, message):
         """Sets the message's body and trailers, and returns it."""
-        body = bytearray()
-        try:
-            for piece in self.body_pieces(message):
-                body += piece
-        except Aborted as abort:
-            abort.partial = bytes(body)
-            raise
-        finally:
-            message.body = bytes(body)
-        return message
+        return gather(self.body_pieces(message), message)
 
     def read_response(self):
         """The final response, whole. Raises Aborted if it is cut short."""

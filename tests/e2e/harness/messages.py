@@ -147,9 +147,14 @@ def body_pieces(wire, message):
 
 def read_body(wire, message):
     """Sets the message's body and trailers, and returns it."""
+    return gather(body_pieces(wire, message), message)
+
+
+def gather(pieces, message):
+    """Makes the pieces the message's body, even if they are cut short, and returns it."""
     body = bytearray()
     try:
-        for piece in body_pieces(wire, message):
+        for piece in pieces:
             body += piece
     except Aborted as abort:
         abort.partial = bytes(body)
