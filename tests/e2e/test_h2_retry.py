@@ -1,5 +1,6 @@
 """A stream that the upstream did not process is sent again, and no other ever is."""
 
+import contextlib
 import random
 
 import pytest
@@ -158,8 +159,12 @@ def test_a_goaway_lets_earlier_streams_finish_and_moves_later_ones(gateway, orig
 def test_an_idle_connection_that_the_upstream_gave_up_is_not_used(gateway, origins, pairing):
     route = pairing.start(gateway, origins)
 
-    for leave in (lambda session: session.send_goaway(1),
-                  lambda session: session.wire.half_close()):
+    def half_close(session):
+        # The gateway may answer the closing alert, and the reader close the socket, before the FIN.
+        with contextlib.suppress(OSError):
+            session.wire.half_close()
+
+    for leave in (lambda session: session.send_goaway(1), half_close):
         assert route.request("POST", body=b"pay").status == 200
         leave(session := route.origin.sessions[-1])
         session.wait_until_closed()
